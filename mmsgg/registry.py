@@ -1,0 +1,32 @@
+"""The registries of swappable parts, each a child of mmengine's registry of the same name."""
+
+from mmengine import registry as root
+from mmengine.registry import Registry
+
+
+def _child(parent: Registry, *packages: str) -> Registry:
+    locations = [f'mmsgg.{package}' for package in packages]
+    return Registry(parent.name, parent=parent, scope='mmsgg', locations=locations)
+
+
+DATASETS = _child(root.DATASETS, 'datasets')
+DATA_SAMPLERS = _child(root.DATA_SAMPLERS, 'engine')
+HOOKS = _child(root.HOOKS, 'engine')
+LOOPS = _child(root.LOOPS, 'engine')
+METRICS = _child(root.METRICS, 'evaluation.metrics')
+# Every torch module: detectors, feature extractors, heads, pseudo-labellers, threshold policies.
+MODELS = _child(root.MODELS, 'models')
+OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'engine')
+RUNNERS = _child(root.RUNNERS, 'engine')
+# Parts without weights: pair samplers, word vectors and stages.
+TASK_UTILS = _child(root.TASK_UTILS, 'models', 'engine')
+VISUALIZERS = _child(root.VISUALIZERS, 'visualization')
+
+# mmsgg adds nothing to these, but a Runner looks for them in its default scope.
+EVALUATOR = _child(root.EVALUATOR)
+LOG_PROCESSORS = _child(root.LOG_PROCESSORS)
+MODEL_WRAPPERS = _child(root.MODEL_WRAPPERS)
+OPTIMIZERS = _child(root.OPTIMIZERS)
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS)
+PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS)
+VISBACKENDS = _child(root.VISBACKENDS)

@@ -1,0 +1,58 @@
+"""Reading and writing files so that a fault is named and nothing is lost."""
+
+import json
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import InputError
+
+
+def read_json(path: str | Path) -> Any:
+    try:
+        return json.loads(Path(path).read_bytes())
+    except OSError as error:
+        raise InputError(f'{path}: {error.strerror}.') from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f'{path} is not valid JSON: {error}.') from None
+
+
+@contextmanager
+def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
+    """Open a file that takes the place of ``path`` only once it is whole and on disk."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f'.{path.name}.{uuid.uuid4().hex}.partial')
+    try:
+        with partial.open('wb') as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: str | Path, value: Any, indent: int | None = 2) -> None:
+    text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False)
+    with atomic_write(path) as file:
+        file.write(f'{text}\n'.encode())
+
+
+def set_aside(work_dir: Path, names: Iterable[str]) -> Path | None:
+    """Move those of ``names`` that exist to a new folder in ``work_dir/previous``; return it."""
+    existing = [name for name in dict.fromkeys(names) if (work_dir / name).exists()]
+    if not existing:
+        return None
+    previous = work_dir / 'previous'
+    previous.mkdir(exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=time.strftime('%Y%m%d_%H%M%S_'), dir=previous))
+    folder.chmod(previous.stat().st_mode)
+    for name in existing:
+        (work_dir / name).rename(folder / name)
+    return folder

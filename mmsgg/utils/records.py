@@ -1,0 +1,68 @@
+"""Checked access to the records of a JSON file."""
+
+import math
+import reprlib
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .errors import InputError
+
+T = TypeVar('T')
+Id = int | str
+
+
+def as_id(value: Any) -> Id:
+    """Return an id in one spelling: 7, 7.0 and "7" are all 7."""
+    if type(value) is int:
+        return value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    if isinstance(value, str) and (text := value.strip()):
+        return int(text) if text.isdecimal() and text == str(int(text)) else text
+    raise ValueError(f'{reprlib.repr(value)} is not an id (a whole number or a string)')
+
+
+def as_number(value: Any, what: str) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    # The bound keeps products of two numbers inside float32.
+    if not abs(number) < 1e15 or isinstance(value, bool):
+        raise ValueError(f'{what} holds {reprlib.repr(value)}, which is not a usable number')
+    return number
+
+
+def as_text(value: Any, what: str) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f'{what} is {reprlib.repr(value)}, but must be text')
+    return value.strip()
+
+
+def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where: str) -> T:
+    """Follow the id in ``record[field]``; ``where`` names the table in the error."""
+    key = as_id(record[field])
+    if key not in table:
+        raise ValueError(f'{field} {key!r} is not in {where}')
+    return table[key]
+
+
+def parse_records(
+    path: str | Path, section: str, records: Iterable[Any], parse: Callable[[dict[str, Any]], T]
+) -> list[T]:
+    """Apply ``parse`` to each record; turn its KeyError or ValueError into an InputError."""
+    parsed = []
+    for index, record in enumerate(records):
+        try:
+            if not isinstance(record, dict):
+                raise ValueError(f'{reprlib.repr(record)} is not a JSON object')
+            parsed.append(parse(record))
+        except (KeyError, ValueError) as error:
+            cause = f'the field {error} is missing' if isinstance(error, KeyError) else error
+            names = [
+                key for key in ('id', 'image_id') if isinstance(record, dict) and key in record
+            ]
+            label = f' ({names[0]} {reprlib.repr(record[names[0]])})' if names else ''
+            raise InputError(f'{path}: {section}[{index}]{label}: {cause}.') from None
+    return parsed
