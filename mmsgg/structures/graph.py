@@ -1,0 +1,38 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from mmsgg.utils.records import Id
+
+
+@dataclass(frozen=True)
+class SceneGraph:
+    """The objects and triplets of one image, true or predicted.
+
+    Attributes:
+        boxes: (n, 4) x1, y1, x2, y2 in the pixels of the original image.
+        labels: (n,) 0-based classes.
+        relations: (r, 3) subject index, object index and 0-based predicate.
+        scores: (n,) confidence in each label; 1 in annotations.
+        relation_scores: (r,) score of each whole triplet; 1 in annotations.
+    """
+
+    boxes: np.ndarray
+    labels: np.ndarray
+    relations: np.ndarray
+    scores: np.ndarray
+    relation_scores: np.ndarray
+
+    def triplets(self) -> np.ndarray:
+        """Return (r, 3): the subject's class, the object's class and the predicate."""
+        return np.column_stack([self.labels[self.relations[:, :2]], self.relations[:, 2]])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image of a dataset. ``size`` is (width, height) in pixels."""
+
+    image_id: Id
+    path: str
+    size: tuple[int, int]
+    graph: SceneGraph

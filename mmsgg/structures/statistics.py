@@ -1,0 +1,53 @@
+from dataclasses import dataclass
+
+import numpy as np
+
+from .graph_set import GraphSet
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What the training annotations say about frequencies. They travel in the model file.
+
+    Attributes:
+        triplets: (t, 4) subject class, object class, predicate and count, for those that occur.
+        overlaps: (C, C) ordered pairs of overlapping boxes by class, annotated or not. An image
+            in which no boxes overlap counts all of its pairs.
+        predicate_counts: (P,) training relations of each predicate.
+    """
+
+    triplets: np.ndarray
+    overlaps: np.ndarray
+    predicate_counts: np.ndarray
+
+    @classmethod
+    def of(cls, graphs: GraphSet) -> 'Statistics':
+        """Count over the images of ``graphs`` that have relations."""
+        classes, predicates = len(graphs.vocabulary.classes), len(graphs.vocabulary.predicates)
+        ends = graphs.relations[:, :2] + graphs.box_offsets[graphs.relation_images(), None]
+        shape = (classes, classes, predicates)
+        codes = np.ravel_multi_index((*graphs.labels[ends].T, graphs.relations[:, 2]), shape)
+        codes, counts = np.unique(codes, return_counts=True)
+        return cls(
+            triplets=np.column_stack([*np.unravel_index(codes, shape), counts]),
+            overlaps=_count_overlaps(graphs, classes),
+            predicate_counts=np.bincount(graphs.relations[:, 2], minlength=predicates),
+        )
+
+
+def _count_overlaps(graphs: GraphSet, classes: int) -> np.ndarray:
+    counts = np.zeros(classes * classes, dtype=np.int64)
+    images = graphs.related_images()
+    sizes = np.diff(graphs.box_offsets)[images]
+    # Images with equally many boxes stack into one array.
+    for n in np.unique(sizes):
+        rows = graphs.box_offsets[images[sizes == n], None] + np.arange(n)
+        others = ~np.eye(n, dtype=bool)
+        for chunk in np.array_split(rows, 1 + rows.size * n // 1_000_000):
+            a, b = graphs.boxes[chunk][:, :, None], graphs.boxes[chunk][:, None]
+            extent = np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2])
+            counted = (extent > 0).all(-1) & others
+            counted[~counted.any((1, 2))] = others
+            labels = graphs.labels[chunk]
+            np.add.at(counts, (labels[:, :, None] * classes + labels[:, None])[counted], 1)
+    return counts.reshape(classes, classes)
