@@ -1,0 +1,67 @@
+"""Ranking one image's predicted triplets and comparing them with the true ones."""
+
+import numpy as np
+
+from mmsgg.structures import SceneGraph
+
+IOU_THRESHOLD = 0.5
+
+
+def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """IoU of two (k, 4) arrays, row by row. Pixels count inclusively: sides get +1."""
+
+    def area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        return (high - low + 1).clip(0).prod(-1)
+
+    shared = area(np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:]))
+    return shared / (area(a[:, :2], a[:, 2:]) + area(b[:, :2], b[:, 2:]) - shared)
+
+
+def rank_triplets(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
+    """Order the rows of ``graph.relations`` from the best score down.
+
+    Ties go by subject, object and predicate, so the order of the rows never matters. A repeated
+    triplet counts once, with its best score.
+
+    Returns:
+        (k,) row indices, and (k,) how many better predicates the pair of each has.
+    """
+    subjects, objects, predicates = graph.relations.T
+    pairs = subjects * len(graph.boxes) + objects
+    codes = pairs * (predicates.max(initial=0) + 1) + predicates
+    order = np.lexsort((codes, -graph.relation_scores))
+    order = order[np.sort(np.unique(codes[order], return_index=True)[1])]
+    by_pair = np.argsort(pairs[order], kind='stable')
+    grouped = pairs[order[by_pair]]
+    places = np.empty_like(order)
+    places[by_pair] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
+    return order, places
+
+
+def overlaps(truth: SceneGraph, prediction: SceneGraph, rows: np.ndarray) -> np.ndarray:
+    """Compare k predicted triplets, given as ``rows`` of the prediction, with the r true ones.
+
+    Returns:
+        (2, k, r): the smaller of the subjects' and the objects' IoU, and the IoU of the boxes that
+        enclose both. Either is -1 where the three labels do not agree.
+    """
+    agree = (prediction.triplets()[rows, None] == truth.triplets()).all(-1)
+    i, j = np.nonzero(agree)
+    ours = _ends_and_union(prediction.boxes[prediction.relations[rows[i], :2]])
+    theirs = _ends_and_union(truth.boxes[truth.relations[j, :2]])
+    iou = box_iou(ours, theirs).reshape(3, -1)
+    result = np.full((2, *agree.shape), -1.0)
+    result[:, i, j] = iou[:2].min(0), iou[2]
+    return result
+
+
+def first_hits(overlap: np.ndarray) -> np.ndarray:
+    """From (k, r) overlaps in rank order, return (r,) the first rank that matches, or infinity."""
+    ranks = np.arange(len(overlap), dtype=np.float32)[:, None]
+    return np.where(overlap >= IOU_THRESHOLD, ranks, np.inf).min(0, initial=np.inf)
+
+
+def _ends_and_union(ends: np.ndarray) -> np.ndarray:
+    """From (k, 2, 4) boxes, return (3k, 4): all subjects, all objects, all enclosing boxes."""
+    union = np.hstack([ends[:, :, :2].min(1), ends[:, :, 2:].max(1)])
+    return np.concatenate([ends[:, 0], ends[:, 1], union], dtype=np.float64)

@@ -1,0 +1,59 @@
+"""The scores and the prediction file as metrics for mmengine's Runner.
+
+mmengine gathers results by interleaving the ranks, so each image must add exactly one.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from mmengine.evaluator import BaseMetric
+
+from mmsgg.registry import METRICS
+from mmsgg.structures import SceneGraph
+
+from .predictions import write_predictions
+from .scorer import Scorer, Scores
+
+
+@METRICS.register_module()
+class SceneGraphMetric(BaseMetric):
+    """Takes the options of :class:`Scorer`."""
+
+    default_prefix = ''
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__()
+        self.options = options
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        meta: Any = self.dataset_meta
+        return Scorer(meta['vocabulary'], meta['statistics'], **self.options)
+
+    def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
+        self.results.extend(map(self.scorer.match, truths, data_samples))
+
+    def compute_metrics(self, results: list[Any]) -> Scores:
+        return self.scorer.summarize(results)
+
+
+@METRICS.register_module()
+class PredictionWriter(BaseMetric):
+    """Writes the file that ``tools/evaluate.py`` reads."""
+
+    default_prefix = ''
+
+    def __init__(self, out_file: str) -> None:
+        super().__init__()
+        self.out_file = out_file
+
+    def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        image_ids = [sample.image_id for sample in data_batch['samples']]
+        self.results.extend(zip(image_ids, data_samples, strict=True))
+
+    def compute_metrics(self, results: list[Any]) -> Scores:
+        meta: Any = self.dataset_meta
+        write_predictions(self.out_file, results, meta['vocabulary'])
+        return {}

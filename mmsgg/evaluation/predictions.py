@@ -1,0 +1,132 @@
+"""The prediction file: a JSON list with one record per image, read and written as a stream."""
+
+import codecs
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ijson
+import numpy as np
+
+from mmsgg.structures import SceneGraph, Vocabulary
+from mmsgg.utils import InputError, atomic_write
+from mmsgg.utils.records import Id, as_id, as_number, parse_records
+
+FORMAT_VERSION = 1
+T = TypeVar('T')
+
+
+def write_predictions(
+    path: str | Path, predictions: Iterable[tuple[Id, SceneGraph]], vocabulary: Vocabulary
+) -> None:
+    with atomic_write(path) as file:
+        file.write(b'[')
+        for index, (image_id, graph) in enumerate(predictions):
+            rows = zip(graph.relations.tolist(), graph.relation_scores.tolist(), strict=True)
+            record = {
+                'format_version': FORMAT_VERSION,
+                'image_id': image_id,
+                'bboxes': graph.boxes.tolist(),
+                'labels': [vocabulary.class_ids[label] for label in graph.labels],
+                'scores': graph.scores.tolist(),
+                'relations': [[s, o, vocabulary.predicate_ids[p], v] for (s, o, p), v in rows],
+            }
+            text = json.dumps(record, separators=(',', ':'), allow_nan=False)
+            file.write(f'{"," if index else ""}\n{text}'.encode())
+        file.write(b'\n]\n')
+
+
+def read_predictions(
+    path: str | Path, vocabulary: Vocabulary, use: Callable[[Id, SceneGraph], T]
+) -> dict[Id, T]:
+    """Return ``use(image_id, graph)`` by image id, holding one image in memory at a time.
+
+    A ValueError from ``use`` is reported with the file and the record.
+    """
+    classes = _Ids(vocabulary.class_ids, 'label', 'categories')
+    predicates = _Ids(vocabulary.predicate_ids, 'predicate', 'rel_categories')
+    results: dict[Id, T] = {}
+
+    def parse(record: dict[str, Any]) -> None:
+        if as_id(record.get('format_version', FORMAT_VERSION)) != FORMAT_VERSION:
+            raise ValueError(f'format version {record["format_version"]} needs a newer mmsgg')
+        if (image_id := as_id(record['image_id'])) in results:
+            raise ValueError('an earlier record is for the same image')
+        results[image_id] = use(image_id, _parse_graph(record, classes, predicates))
+
+    try:
+        parse_records(path, 'record', _stream(Path(path)), parse)
+    except OSError as error:
+        raise InputError(f'{path}: {error.strerror}.') from None
+    except (ijson.JSONError, UnicodeError) as error:
+        cause = str(error).strip().splitlines()[0].rstrip('.')
+        raise InputError(
+            f'{path} is not valid UTF-8 JSON at or after record[{len(results)}]: {cause}.'
+        ) from None
+    return results
+
+
+def _stream(path: Path) -> Iterator[Any]:
+    def opened() -> Any:
+        return codecs.EncodedFile(path.open('rb'), 'utf-8', 'utf-8-sig')
+
+    with opened() as file:
+        if next(ijson.parse(file))[1] != 'start_array':
+            raise InputError(f'{path} is not a prediction file: a list with a record per image.')
+    with opened() as file:
+        yield from ijson.items(file, 'item', use_float=True)
+
+
+class _Ids:
+    """Turns the dataset's ids into 0-based labels."""
+
+    def __init__(self, ids: Sequence[Id], name: str, section: str) -> None:
+        self.labels = {id_: label for label, id_ in enumerate(ids)}
+        self.name, self.section = name, section
+
+    def __call__(self, ids: Sequence[Any]) -> np.ndarray:
+        try:
+            return np.array([self.labels[as_id(id_)] for id_ in ids], dtype=np.int64)
+        except KeyError as error:
+            raise ValueError(
+                f'{self.name} {error} is not an id in the "{self.section}" of the annotations'
+            ) from None
+
+
+def _columns(record: dict[str, Any], field: str, names: Sequence[str]) -> list[Sequence[Any]]:
+    rows = record[field]
+    if not isinstance(rows, list) or any(type(r) is not list or len(r) != len(names) for r in rows):
+        raise ValueError(f'"{field}" must be a list of [{", ".join(names)}]')
+    return list(zip(*rows, strict=True)) or [()] * len(names)
+
+
+def _numbers(values: Sequence[Any], what: str) -> np.ndarray:
+    return np.array([as_number(value, what) for value in values], dtype=np.float64)
+
+
+def _parse_graph(record: dict[str, Any], classes: _Ids, predicates: _Ids) -> SceneGraph:
+    corners = _columns(record, 'bboxes', ('x1', 'y1', 'x2', 'y2'))
+    boxes = np.column_stack([_numbers(column, '"bboxes"') for column in corners])
+    if (reversed_ := (boxes[:, 2:] < boxes[:, :2]).any(1)).any():
+        box = boxes[reversed_.argmax()].tolist()
+        raise ValueError(f'the box {box} ends before it starts; boxes are [x1, y1, x2, y2]')
+    labels, scores = record['labels'], record.get('scores', [1] * len(boxes))
+    for field, values in (('labels', labels), ('scores', scores)):
+        if not isinstance(values, list) or len(values) != len(boxes):
+            raise ValueError(f'"{field}" must have one entry for each of the {len(boxes)} boxes')
+
+    *ends, ids, values = _columns(record, 'relations', ('subject', 'object', 'predicate', 'score'))
+    pairs = np.column_stack([_numbers(column, '"relations"') for column in ends])
+    if (bad := (pairs < 0) | (pairs >= len(boxes)) | (pairs % 1 != 0)).any():
+        raise ValueError(
+            f'relations[{bad.any(1).argmax()}] names box {pairs[bad][0]:g}, but the image has '
+            f'{len(boxes)} boxes, counted from 0'
+        )
+    return SceneGraph(
+        boxes=boxes,
+        labels=classes(labels),
+        relations=np.column_stack([pairs.astype(np.int64), predicates(ids)]),
+        scores=_numbers(scores, '"scores"'),
+        relation_scores=_numbers(values, '"relations"'),
+    )

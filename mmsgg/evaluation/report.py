@@ -1,0 +1,36 @@
+"""Scores as tables for the terminal."""
+
+from prettytable import PrettyTable
+
+from .scorer import TOP_K, Scores
+
+ROWS = {
+    'R': 'recall',
+    'mR': 'mean recall over predicates',
+    'F': 'harmonic mean of R and mR',
+    'ng-R': 'R, any predicates per pair',
+    'ng-mR': 'mR, any predicates per pair',
+    'zR': 'R on triplets unseen in training',
+    'head-mR': 'mR on frequent predicates',
+    'body-mR': 'mR on middling predicates',
+    'tail-mR': 'mR on rare predicates',
+}
+OPEN_IMAGES = ('oi-R@50', 'wmAP_rel', 'wmAP_phr', 'score_wtd')
+
+
+def format_scores(scores: Scores) -> str:
+    """Return everything but the recall of single predicates; '-' stands for None."""
+
+    def cell(key: str) -> str:
+        return '-' if scores[key] is None else f'{scores[key]:.2f}'
+
+    table = PrettyTable(['%', *(f'@{k}' for k in TOP_K), 'meaning'], align='r')
+    table.align['%'] = table.align['meaning'] = 'l'
+    for name, meaning in ROWS.items():
+        if f'{name}@{TOP_K[0]}' in scores:
+            table.add_row([name, *(cell(f'{name}@{k}') for k in TOP_K), meaning])
+    if OPEN_IMAGES[0] not in scores:
+        return str(table)
+    extra = PrettyTable(OPEN_IMAGES, align='r')
+    extra.add_row([cell(key) for key in OPEN_IMAGES])
+    return f'{table}\n{extra}'
