@@ -1,0 +1,27 @@
+"""The one place that knows where background is.
+
+As in mmdet, labels are 0-based and background is the label after the last class. Logits over K
+classes, of objects or of predicates, therefore have K + 1 columns with background last.
+"""
+
+from torch import Tensor
+
+
+def with_background(num_classes: int) -> int:
+    """Return the number of logits for ``num_classes`` real classes."""
+    return num_classes + 1
+
+
+def background_label(num_classes: int) -> int:
+    return num_classes
+
+
+def foreground_probs(logits: Tensor) -> Tensor:
+    """From (m, K + 1) logits, return (m, K) float32 probabilities that are not renormalised."""
+    return logits.float().softmax(-1)[..., :-1]
+
+
+def best_foreground(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the (m,) probability and (m,) label of each row's best real class."""
+    scores, labels = foreground_probs(logits).max(-1)
+    return scores, labels

@@ -1,0 +1,60 @@
+"""Backbones for :class:`CropDetector`: normalised RGB in, a tuple of (B, C, h, w) maps out."""
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmsgg.registry import MODELS
+from mmsgg.utils.hub import model_file
+
+
+@MODELS.register_module()
+class TorchvisionResNet(nn.Module):
+    """The last two stages of a torchvision ResNet, which loads seconds faster than mmdet's.
+
+    Args:
+        arch: Such as 'resnet50'.
+        source: A Hugging Face model, or a folder, whose model.safetensors has torchvision's keys.
+    """
+
+    def __init__(self, arch: str, source: str) -> None:
+        from torchvision.models import get_model
+
+        super().__init__()
+        self.source = source
+        self.net = get_model(arch)
+        del self.net.fc
+
+    def init_weights(self) -> None:
+        weights = load_file(model_file(self.source, 'model.safetensors'))
+        self.net.load_state_dict({k: v for k, v in weights.items() if not k.startswith('fc.')})
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        net = self.net
+        x = net.maxpool(net.relu(net.bn1(net.conv1(x))))
+        x = net.layer3(net.layer2(net.layer1(x)))
+        return x, net.layer4(x)
+
+
+@MODELS.register_module()
+class TinyBackbone(nn.Module):
+    """Two convolutions with fixed random weights, to stride 4: enough for colours and edges."""
+
+    def __init__(self, channels: int = 32) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(3, channels, 3, stride=2, padding=1)
+        self.second = nn.Conv2d(channels, channels, 3, stride=2, padding=1)
+
+    @torch.no_grad()
+    def init_weights(self) -> None:
+        generator = torch.Generator().manual_seed(0)
+        for layer in (self.first, self.second):
+            noise = torch.randn(layer.weight.shape, generator=generator)
+            layer.weight.copy_(noise * (2 / noise[0].numel()) ** 0.5)
+        for bias in (self.first.bias, self.second.bias):
+            assert bias is not None
+            bias.copy_(torch.linspace(-1, 1, len(bias)))
+
+    def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        return (F.relu(self.second(F.relu(self.first(x)))),)

@@ -1,0 +1,85 @@
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from mmsgg.registry import MODELS
+
+from .base import Detector
+
+IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+CROPS_AT_ONCE = 16
+
+
+@MODELS.register_module()
+class CropDetector(Detector):
+    """Features for given boxes from an image classifier's backbone.
+
+    Each box is cut out and resized, which shows a small object in as much detail as a large one.
+    The whole image gives one coarse map, from which the features of any pair can be pooled; so the
+    cache grows with the boxes, not with the pairs.
+
+    Outputs:
+        objects: (n, sum(backbone_channels)), every backbone level averaged over the crop.
+        map: (1, h, w, map_channels), the last level under a fixed random projection.
+
+    Args:
+        backbone: A module from normalised RGB to a tuple of maps, such as one of mmdet's.
+        backbone_channels: The channels of those maps.
+        crop_size: The side of the square to which boxes are resized, in pixels.
+        image_size: The same for the whole image.
+    """
+
+    mean: Tensor
+    std: Tensor
+    projection: Tensor
+
+    def __init__(
+        self,
+        backbone: dict[str, Any],
+        backbone_channels: list[int],
+        crop_size: int,
+        image_size: int,
+        map_channels: int,
+    ) -> None:
+        super().__init__()
+        self.backbone = MODELS.build(backbone).to(memory_format=torch.channels_last)
+        self.crop_size, self.image_size = crop_size, image_size
+        self.channels = {'objects': sum(backbone_channels), 'map': map_channels}
+        self.register_buffer('mean', torch.tensor(IMAGENET_MEAN), persistent=False)
+        self.register_buffer('std', torch.tensor(IMAGENET_STD), persistent=False)
+        # A seed of its own lets runs with any seed share the cache.
+        generator = torch.Generator().manual_seed(0)
+        signs = torch.randint(2, (backbone_channels[-1], map_channels), generator=generator) * 2 - 1
+        self.register_buffer('projection', signs / backbone_channels[-1] ** 0.5)
+
+    def init_weights(self) -> None:
+        self.backbone.init_weights()
+
+    def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        def resized(side: int, box: Any = None) -> np.ndarray:
+            return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box))
+
+        # Every crop covers at least one pixel of the image.
+        starts = boxes[:, :2].clip(0, np.array(image.size) - 1)
+        ends = boxes[:, 2:].clip(starts + 1, image.size)
+        crops = [resized(self.crop_size, box) for box in np.hstack([starts, ends]).tolist()]
+        shape = (len(boxes), self.crop_size, self.crop_size, 3)
+        return {
+            'image': torch.tensor(resized(self.image_size)[None]),
+            'crops': torch.from_numpy(np.array(crops, dtype=np.uint8).reshape(shape)),
+        }
+
+    def forward(self, image: Tensor, crops: Tensor) -> dict[str, Tensor]:
+        """Take (1, H, W, 3) and (n, S, S, 3) RGB bytes."""
+        objects = [
+            torch.cat([level.mean((2, 3)) for level in self._levels(chunk)], dim=1)
+            for chunk in crops.split(CROPS_AT_ONCE)
+        ]
+        last = self._levels(image)[-1]
+        return {'objects': torch.cat(objects), 'map': last.permute(0, 2, 3, 1) @ self.projection}
+
+    def _levels(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        return self.backbone(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))

@@ -1,0 +1,80 @@
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmsgg.registry import MODELS
+from mmsgg.structures.batch import Batch
+
+from ..background import with_background
+from .base import FeatureExtractor, Features
+from .geometry import PAIR_CODE_DIM, intersection, pair_code, union
+from .pooling import pool_regions
+
+
+@MODELS.register_module()
+class CompactFeatures(FeatureExtractor):
+    """Small features from the outputs of ``CropDetector``, or from boxes alone.
+
+    An object's feature is a projection of its crop's; in SGCls a linear classifier on the crop
+    gives the class probabilities that a real detector would. A pair's feature is an MLP on its
+    geometry and on the image's map, pooled over the union and the intersection of its boxes.
+
+    Args:
+        channels: The widths of the detector's outputs.
+        dropout: On the detector's outputs, which a small dataset overfits quickly.
+    """
+
+    def __init__(
+        self,
+        channels: dict[str, int],
+        num_classes: int,
+        labels_given: bool,
+        pair_dim: int,
+        object_dim: int = 0,
+        dropout: float = 0.0,
+    ) -> None:
+        super().__init__()
+        self.num_logits = with_background(num_classes)
+        self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
+        self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
+        self.pair_output = nn.Sequential(nn.ReLU(), nn.Linear(pair_dim, pair_dim))
+        self.crops = self.project = self.classify = self.regions = None
+        if channels:
+            self.crops = _standardise(channels['objects'], dropout)
+            self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
+            self.regions = _standardise(2 * channels['map'], dropout)
+            self.regions.append(nn.Linear(2 * channels['map'], pair_dim))
+        if not labels_given:
+            self.classify = nn.Linear(channels['objects'], self.num_logits)
+
+    def forward(self, batch: Batch) -> Features:
+        objects, losses = batch.boxes[:, :0], {}
+        if self.crops is not None and self.project is not None:
+            crops = self.crops(batch.features['objects'].float())
+            objects = self.project(crops)
+        if self.classify is None:
+            assert batch.labels is not None
+            probs = batch.boxes.new_zeros(len(objects), self.num_logits)
+            probs.scatter_(1, batch.labels[:, None], 1)
+        else:
+            logits = self.classify(crops).float()
+            probs = logits.detach().softmax(1)
+            if batch.labels is not None:
+                losses['loss_classifier'] = F.cross_entropy(logits, batch.labels)
+        return Features(objects, probs, partial(self._pair_features, batch), losses)
+
+    def _pair_features(self, batch: Batch, pairs: Tensor) -> Tensor:
+        subjects, objects = batch.unit_boxes[pairs].unbind(1)
+        hidden = self.geometry(pair_code(subjects, objects))
+        if self.regions is not None:
+            boxes = torch.stack([union(subjects, objects), intersection(subjects, objects)], dim=1)
+            images = batch.images[pairs].flatten()
+            pooled = pool_regions(batch.features['map'], images, boxes.flatten(0, 1))
+            hidden = hidden + self.regions(pooled.view(len(pairs), 2 * pooled.size(1)))
+        return self.pair_output(hidden)
+
+
+def _standardise(channels: int, dropout: float) -> nn.Sequential:
+    return nn.Sequential(nn.BatchNorm1d(channels, eps=1e-3, affine=False), nn.Dropout(dropout))

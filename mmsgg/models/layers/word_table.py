@@ -1,0 +1,18 @@
+import torch
+from torch import Tensor, nn
+
+from ..background import with_background
+
+
+class WordTable(nn.Embedding):
+    """A trainable embedding of the object classes, with one more row for background.
+
+    The model fills every such table of its head from the configured word vectors.
+    """
+
+    def __init__(self, num_classes: int, dim: int) -> None:
+        super().__init__(with_background(num_classes), dim)
+
+    @torch.no_grad()
+    def fill(self, vectors: Tensor) -> None:
+        self.weight[: len(vectors)] = vectors

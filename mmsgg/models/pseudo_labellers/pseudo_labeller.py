@@ -1,0 +1,69 @@
+"""ST-SGG's choice of labels for unannotated pairs, from the logits of any head."""
+
+from typing import Any
+
+import torch
+from mmengine.dist import all_reduce
+from torch import Tensor, nn
+
+from mmsgg.registry import MODELS
+from mmsgg.structures import Statistics
+from mmsgg.structures.batch import Batch
+
+from ..background import background_label, best_foreground
+from ..features.geometry import overlap
+from ..segments import rank_in_group
+from .policy import Evidence, ThresholdPolicy
+
+
+@MODELS.register_module()
+class PseudoLabeller(nn.Module):
+    """Gives a background pair with overlapping boxes its best predicate, if confident enough.
+
+    Args:
+        policy: Sets the threshold of each predicate.
+        max_per_class: At most this many pseudo-labels per image and predicate.
+
+    Attributes:
+        counts: (P,) pseudo-labels given so far, over all ranks.
+    """
+
+    counts: Tensor
+    pending: Tensor
+
+    def __init__(
+        self, statistics: Statistics, policy: dict[str, Any], max_per_class: int = 3
+    ) -> None:
+        super().__init__()
+        self.policy: ThresholdPolicy = MODELS.build(
+            policy, default_args=dict(statistics=statistics)
+        )
+        self.max_per_class = max_per_class
+        predicates = len(statistics.predicate_counts)
+        self.register_buffer('counts', torch.zeros(predicates, dtype=torch.long))
+        # This rank's Evidence and pseudo-label counts since the last step, as rows.
+        self.register_buffer('pending', torch.zeros(5, predicates), persistent=False)
+
+    @torch.no_grad()
+    def forward(
+        self, batch: Batch, pairs: Tensor, logits: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the (m,) labels with pseudo-labels written in, and the (m,) mask of those."""
+        predicates = len(self.counts)
+        confidence, guess = best_foreground(logits)
+        candidate = (labels == background_label(predicates)) & overlap(
+            *batch.boxes[pairs].unbind(1)
+        )
+        passing = candidate & (confidence >= self.policy.thresholds[guess])
+        groups = torch.where(passing, batch.images[pairs[:, 0]] * predicates + guess, -1)
+        chosen = passing & (rank_in_group(groups, confidence) < self.max_per_class)
+        rows = [candidate, candidate * confidence, passing, passing * confidence, chosen]
+        self.pending.index_add_(1, guess, torch.stack(rows))
+        return torch.where(chosen, guess, labels), chosen
+
+    def step(self) -> None:
+        """Update the thresholds from all ranks' candidates. ``CATMHook`` calls this."""
+        all_reduce(self.pending)
+        self.policy.update(Evidence(*self.pending[:4]))
+        self.counts += self.pending[4].long()
+        self.pending.zero_()

@@ -1,0 +1,108 @@
+"""Starting values for the trainable embeddings of class names."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from torch import Tensor
+
+from mmsgg.registry import TASK_UTILS
+from mmsgg.utils import InputError
+from mmsgg.utils.hub import model_file
+
+
+class WordVectors(ABC):
+    """Asked once, when a model is initialised. A saved model does not need its source again."""
+
+    def __init__(self, dim: int) -> None:
+        self.dim = dim
+
+    @abstractmethod
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        """Return (len(names), dim) vectors."""
+
+
+@TASK_UTILS.register_module()
+class LearnedWordVectors(WordVectors):
+    """No prior knowledge: the embeddings start from N(0, 1)."""
+
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        return torch.randn(len(names), self.dim)
+
+
+@TASK_UTILS.register_module()
+class HubWordVectors(WordVectors):
+    """The mean input embedding of a name's word pieces in a BERT-like text model.
+
+    The vectors are reduced to their ``dim`` principal components, at unit variance overall.
+
+    Args:
+        source: A Hugging Face model, or a folder with its model.safetensors and tokenizer.json.
+    """
+
+    def __init__(self, dim: int, source: str = 'sentence-transformers/all-MiniLM-L6-v2') -> None:
+        super().__init__(dim)
+        self.source = source
+
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(model_file(self.source, 'tokenizer.json'))
+        tokenizer.no_padding()
+        with safe_open(model_file(self.source, 'model.safetensors'), 'pt') as file:
+            keys = [key for key in list(file.keys()) if key.endswith('word_embeddings.weight')]
+            if not keys:
+                raise InputError(f'{self.source} is not BERT-like: it has no word_embeddings.')
+            table = file.get_tensor(keys[0]).float()
+        pieces = (
+            tokenizer.encode(n.replace('_', ' '), add_special_tokens=False).ids for n in names
+        )
+        vectors = torch.stack([table[ids].sum(0) / max(len(ids), 1) for ids in pieces])
+        basis, spread, _ = torch.linalg.svd(vectors - vectors.mean(0), full_matrices=False)
+        reduced = (basis * spread)[:, : self.dim]
+        # The noise parts names that the tokenizer cannot tell apart, such as foreign scripts.
+        result = 0.1 * torch.randn(len(names), self.dim)
+        result[:, : reduced.size(1)] += reduced / reduced.square().mean().sqrt().clamp(min=1e-4)
+        return result
+
+
+@TASK_UTILS.register_module()
+class GloveWordVectors(WordVectors):
+    """GloVe from a text file. An unknown name takes its longest word, failing that N(0, 1)."""
+
+    def __init__(self, dim: int, path: str) -> None:
+        super().__init__(dim)
+        self.path = Path(path)
+
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        if not self.path.is_file():
+            raise InputError(
+                f'The word vectors {self.path} are missing. The papers use glove.6B.200d.txt '
+                'from https://nlp.stanford.edu/projects/glove/.'
+            )
+        spellings = [(name.lower(), max(name.lower().split(), key=len)) for name in names]
+        found = self._read({word for words in spellings for word in words})
+        if not found:
+            raise InputError(f'{self.path} has a vector for none of the class names.')
+        vectors = torch.randn(len(names), self.dim)
+        for row, (whole, longest) in enumerate(spellings):
+            vectors[row] = found.get(whole, found.get(longest, vectors[row]))
+        return vectors
+
+    def _read(self, wanted: set[str]) -> dict[str, Tensor]:
+        found = {}
+        with self.path.open(encoding='utf-8-sig', errors='replace') as file:
+            for number, line in enumerate(file, 1):
+                word, _, rest = line.partition(' ')
+                if word not in wanted:
+                    continue
+                try:
+                    vector = torch.tensor([float(value) for value in rest.split()])
+                    if len(vector) != self.dim or not vector.isfinite().all():
+                        raise ValueError(f'expected {self.dim} finite numbers, found {len(vector)}')
+                except ValueError as error:
+                    raise InputError(f'{self.path}, line {number} ({word!r}): {error}.') from None
+                found[word] = vector
+        return found
