@@ -1,0 +1,11 @@
+# A frozen ImageNet ResNet-50 on the given boxes. It downloads itself (102 MB).
+detector = dict(
+    type='CropDetector',
+    backbone=dict(type='TorchvisionResNet', arch='resnet50', source='timm/resnet50.a1_in1k'),
+    backbone_channels=[1024, 2048],
+    crop_size=128,
+    image_size=256,
+    map_channels=128,
+)
+features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, dropout=0.5)
+head_widths = dict(hidden_dim=128)

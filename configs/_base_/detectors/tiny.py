@@ -1,0 +1,11 @@
+# A very small fixed network, for the sample and the tests.
+detector = dict(
+    type='CropDetector',
+    backbone=dict(type='TinyBackbone', channels=32),
+    backbone_channels=[32],
+    crop_size=24,
+    image_size=64,
+    map_channels=32,
+)
+features = dict(type='CompactFeatures', object_dim=32, pair_dim=96)
+head_widths = dict(hidden_dim=48)

@@ -1,0 +1,10 @@
+# The detector's file adds the detector, the features and the head's widths; the dataset's file
+# adds the word vectors. What `model` says itself wins over both.
+model = dict(
+    type='SceneGraphModel',
+    task='predcls',
+    relation_head=dict(type='MotifHead'),
+    frequency_bias=dict(type='FrequencyBias', in_training=False),
+    pair_sampler=dict(type='PairSampler', max_pairs=1024, max_annotated=256),
+    relation_loss=dict(type='PooledCrossEntropy'),
+)

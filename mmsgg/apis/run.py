@@ -1,0 +1,101 @@
+"""Training and testing a config."""
+
+import copy
+from pathlib import Path
+
+from mmengine import Config
+from mmengine.logging import print_log
+
+from mmsgg.config import build_dataset, stage_config
+from mmsgg.datasets import SPLITS, SceneGraphDataset
+from mmsgg.evaluation import format_scores
+from mmsgg.evaluation.scorer import Scores
+from mmsgg.utils import InputError, read_json, set_aside, write_json
+
+TRAINING_KEYS = (
+    'train_dataloader',
+    'train_cfg',
+    'optim_wrapper',
+    'param_scheduler',
+    'val_dataloader',
+    'val_cfg',
+    'val_evaluator',
+)
+
+
+def run_training(cfg: Config) -> Scores:
+    """Run every stage, then test the last one's best weights.
+
+    Writes ``model.safetensors`` and ``metrics.json`` in ``cfg.work_dir``, and returns the scores.
+    """
+    cfg = copy.deepcopy(cfg)
+    dataset = _read_dataset(cfg, SPLITS)
+    for split in ('train', 'val'):
+        if not len((graphs := dataset.split(split)).related_images()):
+            raise InputError(f'{graphs.source} has no relations, but the {split} split needs some.')
+
+    from mmengine.dist import barrier, is_main_process
+
+    from mmsgg.engine import run_stages
+    from mmsgg.engine.checkpoint import Checkpoint
+    from mmsgg.engine.distributed import start_process_group
+    from mmsgg.engine.work_dir import MODEL, WorkDir
+
+    start_process_group(cfg)
+    last = run_stages(cfg, dataset, WorkDir(cfg, dataset))
+    last.work_dir, model_file = cfg.work_dir, Path(cfg.work_dir, MODEL)
+    if is_main_process():
+        Checkpoint.read(last.load_from).write(model_file)
+    barrier()
+    return _test(last, model_file, dataset)
+
+
+def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
+    """Score a checkpoint on the test split, and write ``metrics.json`` in ``cfg.work_dir``.
+
+    Args:
+        out: Where to write the predictions, as JSON.
+    """
+    if out is not None and Path(out).suffix != '.json':
+        raise InputError(f'Predictions are written as JSON: {out} must end in .json.')
+    cfg = stage_config(cfg, list(cfg.stages)[-1])
+    if out is not None:
+        metrics = (
+            cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
+        )
+        cfg.test_evaluator = [*metrics, dict(type='PredictionWriter', out_file=out)]
+    return _test(cfg, checkpoint, _read_dataset(cfg, ('test',)))
+
+
+def _read_dataset(cfg: Config, splits: tuple[str, ...]) -> SceneGraphDataset:
+    """Read the annotations first, so that a fault in them stops the command at once."""
+    dataset = build_dataset(cfg)
+    for split in splits:
+        graphs = dataset.split(split)
+        print_log(
+            f'{split}: {len(graphs):,} images ({len(set(graphs.relation_images().tolist())):,} with '
+            f'relations), {len(graphs.boxes):,} boxes, {len(graphs.relations):,} relations',
+            'current',
+        )
+    return dataset
+
+
+def _test(cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset) -> Scores:
+    from mmsgg.engine import SceneGraphRunner
+    from mmsgg.engine.work_dir import METRICS
+
+    cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
+    # The logger would print every predicate's recall on one line.
+    cfg.default_hooks.logger = None
+    runner = SceneGraphRunner.from_cfg(cfg, dataset)
+    scores = runner.test()
+    if runner.rank == 0:
+        path = Path(cfg.work_dir, METRICS)
+        if path.exists() and read_json(path) != scores:
+            runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, [METRICS])}')
+        write_json(path, scores)
+        runner.logger.info(
+            f'Test scores of {checkpoint} ({cfg.model.task}) on {dataset.split("test").source}:\n'
+            f'{format_scores(scores)}\nAll scores, with recall by predicate: {path}'
+        )
+    return scores

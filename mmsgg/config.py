@@ -1,0 +1,86 @@
+"""Reading a config, swapping its parts, and putting those parts together."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from .datasets import SceneGraphDataset
+from .registry import DATASETS
+from .utils import InputError
+
+PARTS = Path(__file__).resolve().parents[1] / 'configs' / '_base_'
+
+
+def load_config(
+    path: str | Path,
+    task: str | None = None,
+    dataset: str | None = None,
+    data_root: str | None = None,
+    detector: str | None = None,
+    options: dict[str, Any] | None = None,
+) -> Config:
+    """Read a config and apply what the tools' flags of the same names do.
+
+    Args:
+        dataset: A name in ``configs/_base_/datasets`` or a path. The keys of that file replace
+            the config's own, whole.
+        detector: Likewise, for ``configs/_base_/detectors``.
+        options: Dotted keys with their new values, applied last.
+    """
+    if not Path(path).is_file():
+        raise InputError(f'The config {path} does not exist.')
+    cfg = Config.fromfile(path)
+    for kind, name in (('dataset', dataset), ('detector', detector)):
+        if name is not None:
+            for key, value in Config.fromfile(_part_file(kind, name)).items():
+                cfg[key] = value
+    if task is not None:
+        cfg.model.task = task
+    if data_root is not None:
+        cfg.dataset.data_root = data_root
+    cfg.merge_from_dict(options or {})
+    if not cfg.get('work_dir'):
+        cfg.work_dir = str(Path('work_dirs', Path(path).stem))
+    return cfg
+
+
+def _part_file(kind: str, name: str) -> Path:
+    folder = PARTS / f'{kind}s'
+    for path in (folder / f'{name}.py', Path(name)):
+        if path.is_file():
+            return path
+    known = ', '.join(sorted(path.stem for path in folder.glob('*.py')))
+    raise InputError(f'There is no {kind} {name!r}. Give a config file or one of: {known}.')
+
+
+def stage_config(cfg: Config, name: str) -> Config:
+    """Return ``cfg`` with the options of its stage ``name`` merged in."""
+    merged = copy.deepcopy(cfg)
+    merged.merge_from_dict({k: v for k, v in cfg.stages[name].items() if k != 'type'})
+    return merged
+
+
+def model_config(cfg: Config) -> dict[str, Any]:
+    """Return the whole model: ``cfg.model`` over the parts from the detector and dataset files."""
+    parts = Config(
+        dict(
+            detector=cfg.detector,
+            features=cfg.features,
+            relation_head=cfg.head_widths,
+            word_vectors=cfg.word_vectors,
+        )
+    )
+    model = copy.deepcopy(parts)
+    for key, own in cfg.model.items():
+        # A part of another type shares no options with the one that it replaces.
+        if isinstance(own, dict) and 'type' in own and 'type' in parts.get(key, ()):
+            model[key] = copy.deepcopy(own)
+        else:
+            model.merge_from_dict({key: own})
+    return model.to_dict()
+
+
+def build_dataset(cfg: Config) -> SceneGraphDataset:
+    return DATASETS.build(cfg.dataset, default_args=dict(cache_dir=cfg.cache_dir))

@@ -1,0 +1,108 @@
+"""The one format of checkpoints and of model.safetensors. Reading it never executes code."""
+
+import io
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from mmsgg.structures import Statistics, Vocabulary
+from mmsgg.utils import InputError, atomic_write
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A model, whole: its config, vocabulary and statistics build it, and its weights fill it.
+
+    Attributes:
+        config: The ``model`` section of the config, with all its parts.
+        info: Where it comes from, as JSON values: ``stage``, ``iter``, ``seed`` and ``score``.
+        training: The state of the optimiser and the schedulers, if the run can resume from here.
+    """
+
+    config: dict[str, Any]
+    vocabulary: Vocabulary
+    statistics: Statistics
+    weights: dict[str, Tensor]
+    info: dict[str, Any]
+    training: dict[str, Any] | None = None
+
+    def write(self, path: str | Path) -> None:
+        tensors = {f'model.{key}': value.cpu().contiguous() for key, value in self.weights.items()}
+        for key, array in vars(self.statistics).items():
+            tensors[f'statistics.{key}'] = torch.tensor(array).contiguous()
+        if self.training is not None:
+            torch.save(self.training, buffer := io.BytesIO())
+            tensors['training'] = torch.frombuffer(buffer.getbuffer(), dtype=torch.uint8)
+        header = {
+            'format_version': FORMAT_VERSION,
+            'config': self.config,
+            'vocabulary': asdict(self.vocabulary),
+            'info': self.info,
+        }
+        with atomic_write(path) as file:
+            file.write(save(tensors, metadata={'mmsgg': json.dumps(header)}))
+
+    @classmethod
+    def read(cls, path: str | Path) -> 'Checkpoint':
+        if not Path(path).is_file():
+            raise InputError(f'The checkpoint {path} is not a file.')
+        try:
+            with safe_open(path, 'pt') as file:
+                header = json.loads((file.metadata() or {})['mmsgg'])
+                tensors = {key: file.get_tensor(key) for key in list(file.keys())}
+        except (SafetensorError, KeyError, ValueError):
+            raise InputError(
+                f'{path} is not a whole mmsgg checkpoint, such as the model.safetensors of a run. '
+                'Pickled files (.pth) are refused, because loading one can execute code.'
+            ) from None
+        if header['format_version'] > FORMAT_VERSION:
+            raise InputError(
+                f'{path} has format {header["format_version"]} and needs a newer mmsgg.'
+            )
+        training = None
+        if 'training' in tensors:
+            blob = io.BytesIO(tensors['training'].numpy().tobytes())
+            training = torch.load(blob, map_location='cpu', weights_only=True)
+        return cls(
+            config=header['config'],
+            vocabulary=Vocabulary(**{k: tuple(v) for k, v in header['vocabulary'].items()}),
+            statistics=Statistics(
+                **{f.name: tensors[f'statistics.{f.name}'].numpy() for f in fields(Statistics)}
+            ),
+            weights={
+                k.removeprefix('model.'): v for k, v in tensors.items() if k.startswith('model.')
+            },
+            info=header['info'],
+            training=training,
+        )
+
+    def load_into(self, model: nn.Module, path: str | Path, skip: tuple[str, ...] = ()) -> None:
+        """Copy the weights, or refuse unless all fit. Keys that start with ``skip`` are left alone."""
+        own = {k: v for k, v in model.state_dict().items() if not k.startswith(skip)}
+        saved = {k: v for k, v in self.weights.items() if not k.startswith(skip)}
+        faults = {
+            'missing from it': sorted(own.keys() - saved.keys()),
+            'not in the model': sorted(saved.keys() - own.keys()),
+            'of another shape': [k for k in own if k in saved and own[k].shape != saved[k].shape],
+        }
+        if any(faults.values()):
+            lines = [
+                f'  {len(keys)} {why}, such as {keys[0]}' for why, keys in faults.items() if keys
+            ]
+            detector = self.config['detector']
+            raise InputError(
+                f'The weights in {path} do not fit the model of this config:\n'
+                + '\n'.join(lines)
+                + f'\nIt holds {self.config["relation_head"]["type"]} for {self.config["task"]} on '
+                f'{detector.get("backbone", detector)["type"]}. Pass the config, and the --task, '
+                '--dataset and --detector, with which it was trained.'
+            )
+        model.load_state_dict(saved, strict=False)

@@ -1,0 +1,45 @@
+from typing import Any
+
+from mmengine.hooks import Hook
+from prettytable import PrettyTable
+
+from mmsgg.registry import HOOKS
+
+
+@HOOKS.register_module()
+class CATMHook(Hook):
+    """Updates the pseudo-labeller's thresholds after every step, and logs them by class.
+
+    At each validation, ``threshold/<predicate>`` and ``pseudo_labels/<predicate>`` go to the
+    visualizer's backends. A model without a pseudo-labeller is left alone.
+    """
+
+    def after_train_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        if (labeller := runner.graph_model.pseudo_labeller) is not None:
+            labeller.step()
+
+    def before_val(self, runner: Any) -> None:
+        if rows := _rows(runner):
+            scalars = {f'threshold/{name}': threshold for name, _, threshold, _ in rows}
+            scalars |= {f'pseudo_labels/{name}': given for name, _, _, given in rows}
+            runner.visualizer.add_scalars(scalars, step=runner.iter)
+            given = [row[3] for row in rows if row[3]]
+            runner.logger.info(f'{sum(given):,} pseudo-labels so far, of {len(given)} predicates')
+
+    def after_train(self, runner: Any) -> None:
+        if rows := _rows(runner):
+            table = PrettyTable(['predicate', 'annotated', 'threshold', 'pseudo-labels'], align='r')
+            table.add_rows([[name, n, f'{value:.4f}', given] for name, n, value, given in rows])
+            runner.logger.info(f'Self-training by predicate:\n{table}')
+
+
+def _rows(runner: Any) -> list[tuple[str, int, float, int]]:
+    """Return name, training count, threshold and pseudo-label count, the commonest first."""
+    model = runner.graph_model
+    if (labeller := model.pseudo_labeller) is None:
+        return []
+    columns = (model.statistics.predicate_counts, labeller.policy.thresholds, labeller.counts)
+    rows = zip(model.vocabulary.predicates, *(column.tolist() for column in columns), strict=True)
+    return sorted(rows, key=lambda row: -row[1])

@@ -1,0 +1,46 @@
+import math
+from pathlib import Path
+from typing import Any
+
+from mmengine.dist import barrier, is_main_process
+from mmengine.hooks import Hook
+
+from mmsgg.registry import HOOKS
+from mmsgg.utils import InputError
+
+from ..checkpoint import Checkpoint
+
+BEST, LATEST = 'best.safetensors', 'latest.safetensors'
+
+
+@HOOKS.register_module()
+class CheckpointKeeperHook(Hook):
+    """After each validation, replaces the latest checkpoint, and the best one if it is beaten.
+
+    mmengine's CheckpointHook pickles, and deletes the best checkpoint before it writes the next.
+
+    Args:
+        watch: The validation score that decides; higher is better.
+    """
+
+    priority = 'VERY_LOW'
+
+    def __init__(self, watch: str) -> None:
+        self.watch = watch
+        self.best = -math.inf
+
+    def before_train(self, runner: Any) -> None:
+        path = Path(runner.work_dir, BEST)
+        if runner.iter and is_main_process() and path.exists():
+            self.best = Checkpoint.read(path).info['score']
+
+    def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
+        scores = {key: value for key, value in (metrics or {}).items() if value is not None}
+        if self.watch not in scores:
+            raise InputError(f'Cannot watch {self.watch}: validation gives {", ".join(scores)}.')
+        if (score := scores[self.watch]) > self.best:
+            self.best = score
+            runner.save(Path(runner.work_dir, BEST), score, resumable=False)
+            runner.logger.info(f'Best {self.watch} so far: {score:.2f} at step {runner.iter}')
+        runner.save(Path(runner.work_dir, LATEST), score, resumable=True)
+        barrier()

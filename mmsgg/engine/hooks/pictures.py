@@ -1,0 +1,55 @@
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from mmengine.hooks import Hook
+from PIL import Image
+
+from mmsgg.registry import HOOKS
+from mmsgg.utils.images import load_image
+
+PICTURES = 'pictures'
+
+
+@HOOKS.register_module()
+class PictureHook(Hook):
+    """Draws predicted graphs during a test, as ``<image id>.png``.
+
+    Args:
+        out_dir: By default, ``pictures`` in the work dir.
+        limit: How many images each rank draws; None for all.
+        show: Open a window as well, for ``wait_time`` seconds (0: until the space bar).
+    """
+
+    def __init__(
+        self,
+        out_dir: str | None = None,
+        limit: int | None = 4,
+        show: bool = False,
+        wait_time: float = 0,
+    ) -> None:
+        self.out_dir, self.limit, self.show, self.wait_time = out_dir, limit, show, wait_time
+        self.drawn = 0
+
+    def after_test_iter(
+        self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
+    ) -> None:
+        model = runner.graph_model
+        for sample, graph in zip(data_batch['samples'], outputs, strict=True):
+            if self.drawn == self.limit or not len(graph.boxes):
+                continue
+            image = load_image(sample.path, sample.size) if model.detector.channels else None
+            picture = runner.visualizer.draw_graph(image, sample.size, graph, model.vocabulary)
+            folder = self._folder(runner)
+            folder.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(picture).save(folder / f'{quote(str(sample.image_id), safe="")}.png')
+            self.drawn += 1
+            if self.show:
+                runner.visualizer.show(picture, wait_time=self.wait_time)
+
+    def after_test(self, runner: Any) -> None:
+        if self.drawn:
+            runner.logger.info(f'Drew {self.drawn} predicted graphs in {self._folder(runner)}')
+
+    def _folder(self, runner: Any) -> Path:
+        return Path(self.out_dir or Path(runner.work_dir, PICTURES))

@@ -1,0 +1,79 @@
+import itertools
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.dist import broadcast
+from mmengine.runner import BaseLoop, Runner
+
+from mmsgg.registry import LOOPS
+from mmsgg.utils import InputError
+
+
+@LOOPS.register_module()
+class SizedTrainLoop(BaseLoop):
+    """A loop over steps whose length follows the dataset, in rounds that each end in validation.
+
+    A round's random numbers and batches depend only on the seed and the step at which it starts,
+    so a resumed run repeats an unbroken one. mmengine's loop would load every earlier batch again.
+
+    Args:
+        epochs: Passes over the training images, before the bounds apply.
+        min_iters: A small dataset gets at least this many steps.
+        max_iters: A large one gets at most this many; it wins over ``min_iters``.
+        validations: The number of rounds.
+    """
+
+    epoch, max_epochs, val_begin = 0, 1, 1
+
+    def __init__(
+        self,
+        runner: Runner,
+        dataloader: Any,
+        epochs: float,
+        min_iters: int,
+        max_iters: int,
+        validations: int,
+    ) -> None:
+        super().__init__(runner, dataloader)
+        steps = math.ceil(epochs * len(self.dataloader) / runner.world_size)
+        self.max_iters = min(max(steps, min_iters), max_iters)
+        self.val_interval = math.ceil(self.max_iters / validations)
+        self.iter = 0
+        self.stop_training = False  # for mmengine's EarlyStoppingHook
+
+    def run(self) -> torch.nn.Module:
+        self.runner.call_hook('before_train')
+        self.runner.call_hook('before_train_epoch')
+        while self.iter < self.max_iters and not self.stop_training:
+            self._run_round()
+            # Batch norm statistics drift apart over ranks; all must score the model that is saved.
+            for buffer in self.runner.model.buffers():
+                broadcast(buffer)
+            self.runner.val_loop.run()
+        self.runner.call_hook('after_train_epoch')
+        self.runner.call_hook('after_train')
+        return self.runner.model
+
+    def _run_round(self) -> None:
+        runner, loader = self.runner, self.dataloader
+        torch.manual_seed(
+            np.random.default_rng([runner.seed, runner.rank, self.iter]).integers(2**62)
+        )
+        loader.sampler.position = self.iter * loader.batch_size
+        runner.model.train()
+        for data in itertools.islice(loader, min(self.val_interval, self.max_iters - self.iter)):
+            runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
+            losses = runner.model.train_step(data, optim_wrapper=runner.optim_wrapper)
+            runner.call_hook(
+                'after_train_iter', batch_idx=self.iter, data_batch=data, outputs=losses
+            )
+            self.iter += 1
+            # The logger has already read the loss from the device.
+            if not math.isfinite(runner.message_hub.get_scalar('train/loss').current()):
+                image_ids = [sample.image_id for sample in data['samples']]
+                raise InputError(
+                    f'The loss is not finite at step {self.iter} of {runner.work_dir}, on the '
+                    f'images {image_ids}. Check their boxes, or lower the learning rate.'
+                )

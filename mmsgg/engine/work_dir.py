@@ -1,0 +1,139 @@
+"""A run's folder: what it has finished, and where an earlier run's results go."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.dist import broadcast_object_list, is_main_process, master_only
+from mmengine.logging import print_log
+
+from mmsgg.config import model_config
+from mmsgg.datasets import SceneGraphDataset
+from mmsgg.utils import InputError, read_json, set_aside, write_json
+
+from .checkpoint import Checkpoint
+from .hooks.checkpoints import BEST, LATEST
+from .hooks.pictures import PICTURES
+
+FORMAT_VERSION = 1
+PROGRESS, METRICS, MODEL = 'run.json', 'metrics.json', 'model.safetensors'
+# Besides the model and the data, these decide which weights a run ends with.
+SETTINGS = (
+    'stages',
+    'train_cfg',
+    'optim_wrapper',
+    'param_scheduler',
+    'auto_scale_lr',
+    'randomness',
+)
+
+
+class WorkDir:
+    """Opens ``cfg.work_dir`` for a new or a resumed run, on all ranks.
+
+    A new run moves an earlier one's files to ``previous/``; if ``cfg.load_from`` is among them, it
+    is pointed to the new place. With ``cfg.resume``, the settings must be those of the run so far.
+
+    Attributes:
+        finished: The names of the stages that need not run again.
+    """
+
+    def __init__(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        self.path = Path(cfg.work_dir)
+        self.settings = _settings(cfg, dataset)
+        self.finished: list[str] = []
+        if is_main_process():
+            self._open(cfg)
+        shared = [self.finished, cfg.load_from]
+        broadcast_object_list(shared)
+        self.finished, cfg.load_from = shared
+
+    def finish(self, stage: str) -> None:
+        self.finished.append(stage)
+        self._record()
+
+    def _open(self, cfg: Config) -> None:
+        stages = list(cfg.stages)
+        earlier = read_json(self.path / PROGRESS) if (self.path / PROGRESS).exists() else None
+        names = [*stages, *(earlier['settings']['stages'] if earlier else ())]
+        results = [*names, METRICS, MODEL, PICTURES, PROGRESS]
+        if isinstance(cfg.resume, str):
+            self._adopt(Path(cfg.resume), stages, results)
+        elif cfg.resume and earlier:
+            self._check(earlier, self.path)
+            self.finished = earlier['finished']
+        else:
+            if cfg.resume:
+                print_log(f'{self.path} holds no run to resume; starting one.', 'current')
+            cfg.load_from = self._clear(results, cfg.load_from)
+        self._record()
+
+    def _adopt(self, checkpoint: Path, stages: list[str], results: list[str]) -> None:
+        """Make ``checkpoint`` the latest of its stage, with nothing after it."""
+        saved = Checkpoint.read(checkpoint)
+        if saved.training is None or saved.info['stage'] not in stages:
+            raise InputError(
+                f'{checkpoint} cannot be resumed: that takes the {LATEST} of one of the stages '
+                f'{", ".join(stages)}. To start from its weights, pass --cfg-options load_from=...'
+            )
+        origin = checkpoint.resolve().parent.parent
+        if (origin / PROGRESS).exists():
+            self._check(read_json(origin / PROGRESS), origin)
+        stage = saved.info['stage']
+        self.finished = stages[: stages.index(stage)]
+        if checkpoint.resolve() == (self.path / stage / LATEST).resolve():
+            self._clear([name for name in results if name not in (*self.finished, stage)], None)
+            return
+        source = Path(str(self._clear(results, str(checkpoint))))
+        (self.path / stage).mkdir(parents=True)
+        shutil.copyfile(source, self.path / stage / LATEST)
+        shutil.copyfile(
+            best if (best := source.with_name(BEST)).exists() else source, self.path / stage / BEST
+        )
+
+    def _clear(self, names: list[str], needed: str | None) -> str | None:
+        """Set ``names`` aside; return where the file ``needed`` is afterwards."""
+        resolved = None if needed is None else Path(needed).resolve()
+        if folder := set_aside(self.path, names):
+            print_log(f'Moved the results of an earlier run to {folder}', 'current')
+            if resolved and not resolved.exists() and resolved.is_relative_to(self.path.resolve()):
+                return str(folder / resolved.relative_to(self.path.resolve()))
+        return needed
+
+    def _check(self, earlier: dict[str, Any], folder: Path) -> None:
+        if earlier['format_version'] > FORMAT_VERSION:
+            raise InputError(f'{folder / PROGRESS} needs a newer mmsgg.')
+        if changes := list(_differences(earlier['settings'], self.settings, '')):
+            raise InputError(
+                f'Cannot resume the run in {folder}, which had other settings:\n  '
+                + '\n  '.join(changes[:5])
+                + '\nRepeat its command with --resume added, or start anew without --resume.'
+            )
+
+    @master_only
+    def _record(self) -> None:
+        content = dict(
+            format_version=FORMAT_VERSION, finished=self.finished, settings=self.settings
+        )
+        write_json(self.path / PROGRESS, content)
+
+
+def _settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
+    settings = {
+        'annotations': {split: dataset.split(split).digest() for split in ('train', 'val')},
+        'model': model_config(cfg),
+        'batch_size': cfg.train_dataloader.batch_size,
+        **{key: cfg.get(key) for key in SETTINGS},
+    }
+    return json.loads(json.dumps(settings))
+
+
+def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for name in old | new:
+            yield from _differences(old.get(name), new.get(name), f'{key}.{name}'.lstrip('.'))
+    elif old != new:
+        yield f'{key} was {old!r} and is now {new!r}'

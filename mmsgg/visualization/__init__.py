@@ -1,0 +1,3 @@
+from .visualizer import SceneGraphVisualizer
+
+__all__ = ['SceneGraphVisualizer']

@@ -1,0 +1,38 @@
+"""Score any system's predictions against a COCO file with relations."""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from mmsgg.cli import plain_errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('annotations', metavar='GT.json', help='COCO with relations')
+    parser.add_argument('predictions', metavar='PRED.json', help='see docs/metrics.md')
+    parser.add_argument('--out', metavar='FILE', help='write all scores as JSON')
+    parser.add_argument(
+        '--train-ann', metavar='FILE', help='the training split: adds zero-shot and group recall'
+    )
+    parser.add_argument('--openimages', action='store_true', help='add the Open Images scores')
+    args = parser.parse_args()
+    inputs = filter(None, (args.annotations, args.predictions, args.train_ann))
+    if args.out and Path(args.out).resolve() in {Path(path).resolve() for path in inputs}:
+        parser.error(f'--out would overwrite the input {args.out}')
+
+    from mmsgg.apis import evaluate
+    from mmsgg.evaluation import format_scores
+    from mmsgg.utils import write_json
+
+    with plain_errors():
+        scores = evaluate(args.annotations, args.predictions, args.train_ann, args.openimages)
+        print(format_scores(scores))
+        if args.out:
+            write_json(args.out, scores)
+
+
+if __name__ == '__main__':
+    main()
