@@ -1,13 +1,14 @@
 """Reading a config, swapping its parts, and putting those parts together."""
 
 import copy
+import inspect
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
 from .datasets import SceneGraphDataset
-from .registry import DATASETS
+from .registry import DATASETS, MODELS
 from .utils import InputError
 
 PARTS = Path(__file__).resolve().parents[1] / 'configs' / '_base_'
@@ -64,22 +65,20 @@ def stage_config(cfg: Config, name: str) -> Config:
 
 def model_config(cfg: Config) -> dict[str, Any]:
     """Return the whole model: ``cfg.model`` over the parts from the detector and dataset files."""
-    parts = Config(
-        dict(
-            detector=cfg.detector,
-            features=cfg.features,
-            relation_head=cfg.head_widths,
-            word_vectors=cfg.word_vectors,
-        )
-    )
-    model = copy.deepcopy(parts)
-    for key, own in cfg.model.items():
+    content = cfg.to_dict()
+    model = content['model']
+    for key in ('detector', 'features', 'word_vectors'):
+        own = model.get(key, {})
         # A part of another type shares no options with the one that it replaces.
-        if isinstance(own, dict) and 'type' in own and 'type' in parts.get(key, ()):
-            model[key] = copy.deepcopy(own)
-        else:
-            model.merge_from_dict({key: own})
-    return model.to_dict()
+        if own.get('type', content[key]['type']) == content[key]['type']:
+            part = Config(content[key])
+            part.merge_from_dict(own)
+            model[key] = part.to_dict()
+    head = MODELS.get(model['relation_head']['type'])
+    accepted = inspect.signature(head).parameters if head else ()
+    defaults = {key: value for key, value in content['head_defaults'].items() if key in accepted}
+    model['relation_head'] = defaults | model['relation_head']
+    return model
 
 
 def build_dataset(cfg: Config) -> SceneGraphDataset:

@@ -3,6 +3,7 @@
 import copy
 from pathlib import Path
 
+import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
@@ -72,9 +73,10 @@ def _read_dataset(cfg: Config, splits: tuple[str, ...]) -> SceneGraphDataset:
     dataset = build_dataset(cfg)
     for split in splits:
         graphs = dataset.split(split)
+        related = np.count_nonzero(np.diff(graphs.relation_offsets))
         print_log(
-            f'{split}: {len(graphs):,} images ({len(set(graphs.relation_images().tolist())):,} with '
-            f'relations), {len(graphs.boxes):,} boxes, {len(graphs.relations):,} relations',
+            f'{split}: {len(graphs):,} images ({related:,} with relations), '
+            f'{len(graphs.boxes):,} boxes, {len(graphs.relations):,} relations',
             'current',
         )
     return dataset

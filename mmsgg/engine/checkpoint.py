@@ -8,11 +8,11 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from mmsgg.structures import Statistics, Vocabulary
-from mmsgg.utils import InputError, atomic_write
+from mmsgg.utils import InputError, atomic_path
 
 FORMAT_VERSION = 1
 
@@ -47,8 +47,11 @@ class Checkpoint:
             'vocabulary': asdict(self.vocabulary),
             'info': self.info,
         }
-        with atomic_write(path) as file:
-            file.write(save(tensors, metadata={'mmsgg': json.dumps(header)}))
+        try:
+            with atomic_path(path) as partial:
+                save_file(tensors, partial, metadata={'mmsgg': json.dumps(header)})
+        except SafetensorError as error:
+            raise InputError(f'Could not write {path}: {error}') from None
 
     @classmethod
     def read(cls, path: str | Path) -> 'Checkpoint':
@@ -85,7 +88,7 @@ class Checkpoint:
         )
 
     def load_into(self, model: nn.Module, path: str | Path, skip: tuple[str, ...] = ()) -> None:
-        """Copy the weights, or refuse unless all fit. Keys that start with ``skip`` are left alone."""
+        """Copy the weights, or refuse unless all fit. Keys that start with ``skip`` stay."""
         own = {k: v for k, v in model.state_dict().items() if not k.startswith(skip)}
         saved = {k: v for k, v in self.weights.items() if not k.startswith(skip)}
         faults = {

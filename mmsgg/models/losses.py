@@ -19,6 +19,6 @@ class PooledCrossEntropy(nn.Module):
         self.beta = beta
 
     def forward(self, logits: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
-        """Take (m, P + 1) logits, (m,) labels, and the (m,) mask of those that are pseudo-labels."""
+        """Take (m, P + 1) logits, (m,) labels, and the (m,) mask of the pseudo-labels."""
         losses = F.cross_entropy(logits.float(), labels, reduction='none')
         return losses.where(~pseudo, self.beta * losses).sum() / max(len(labels), 1)

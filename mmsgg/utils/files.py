@@ -23,19 +23,27 @@ def read_json(path: str | Path) -> Any:
 
 
 @contextmanager
-def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of ``path`` only once it is whole and on disk."""
+def atomic_path(path: str | Path) -> Iterator[Path]:
+    """Yield a path whose file takes the place of ``path`` only once it is whole and on disk."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f'.{path.name}.{uuid.uuid4().hex}.partial')
     try:
-        with partial.open('wb') as file:
-            yield file
-            file.flush()
+        partial.touch()
+        mode = partial.stat().st_mode
+        yield partial
+        partial.chmod(mode)  # a writer that replaces the file may have made it private
+        with partial.open('rb+') as file:
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, partial.open('wb') as file:
+        yield file
 
 
 def write_json(path: str | Path, value: Any, indent: int | None = 2) -> None:

@@ -30,7 +30,7 @@ class SceneGraphVisualizer(Visualizer):
     """
 
     def __init__(
-        self, name: str = 'visualizer', max_triplets: int = 8, min_share: float = 0.1, **kwargs: Any
+        self, name: str = 'visualizer', max_triplets: int = 8, min_share: float = 0.05, **kwargs: Any
     ) -> None:
         super().__init__(name, **kwargs)
         self.max_triplets, self.min_share = max_triplets, min_share
@@ -70,7 +70,7 @@ def _name_nodes(objects: list[int], graph: SceneGraph, vocabulary: Vocabulary) -
 
 
 def _label(axes: Axes, at: Any, text: str, fill: Any, **style: Any) -> Any:
-    style = dict(color='white', ha='center', va='center', fontsize=11) | style
+    style = {'color': 'white', 'ha': 'center', 'va': 'center', 'fontsize': 11, **style}
     box = dict(boxstyle='round,pad=0.25', facecolor=fill, edgecolor='none')
     return axes.text(at[0], at[1], text, bbox=box, parse_math=False, **style)
 
@@ -106,7 +106,7 @@ def _draw_edges(axes: Axes, nodes: Nodes, edges: list[tuple[int, int, str]]) -> 
             patchA=texts[subject],
             patchB=texts[object_],
         )
-        axes.annotate('', end, start, arrowprops=arrow | dict(shrinkA=6, shrinkB=6))
+        axes.annotate('', end, start, arrowprops=arrow | dict(shrinkA=8, shrinkB=10))
         # A point of the curve, short of the middle, where crossing edges would meet.
         step, t = end - start, 0.42
         at = start + t * step + 2 * t * (1 - t) * bend * np.array([step[1], -step[0]])

@@ -7,5 +7,5 @@ detector = dict(
     image_size=256,
     map_channels=128,
 )
-features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, dropout=0.5)
-head_widths = dict(hidden_dim=128)
+features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2)
+head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)

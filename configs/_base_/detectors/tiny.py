@@ -8,4 +8,4 @@ detector = dict(
     map_channels=32,
 )
 features = dict(type='CompactFeatures', object_dim=32, pair_dim=96)
-head_widths = dict(hidden_dim=48)
+head_defaults = dict(hidden_dim=48, position_dim=32)

@@ -1,9 +1,9 @@
 # The schedule of one stage. Its length follows the number of training images.
 train_dataloader = dict(batch_size=16, num_workers=0, sampler=dict(type='ResumableSampler'))
-train_cfg = dict(type='SizedTrainLoop', epochs=12, min_iters=400, max_iters=50_000, validations=10)
+train_cfg = dict(type='SizedTrainLoop', epochs=6, min_iters=200, max_iters=50_000, validations=10)
 optim_wrapper = dict(
     type='OptimWrapper',
-    optimizer=dict(type='AdamW', lr=2e-3, weight_decay=0.05, fused=True),
+    optimizer=dict(type='AdamW', lr=4e-3, weight_decay=0.1, fused=True),
     clip_grad=dict(max_norm=5),
 )
 param_scheduler = [

@@ -23,7 +23,9 @@ class CompactFeatures(FeatureExtractor):
 
     Args:
         channels: The widths of the detector's outputs.
-        dropout: On the detector's outputs, which a small dataset overfits quickly.
+        visual_gain: Scales them on the way to the head. Below 1, pixels are learned more slowly
+            than labels and geometry, and so overfit a small dataset less.
+        classifier_gain: Scales them on the way to the SGCls classifier.
     """
 
     def __init__(
@@ -33,19 +35,22 @@ class CompactFeatures(FeatureExtractor):
         labels_given: bool,
         pair_dim: int,
         object_dim: int = 0,
-        dropout: float = 0.0,
+        visual_gain: float = 1.0,
+        classifier_gain: float = 1.0,
     ) -> None:
         super().__init__()
+        self.visual_gain, self.classifier_gain = visual_gain, classifier_gain
         self.num_logits = with_background(num_classes)
         self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
         self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
         self.pair_output = nn.Sequential(nn.ReLU(), nn.Linear(pair_dim, pair_dim))
         self.crops = self.project = self.classify = self.regions = None
         if channels:
-            self.crops = _standardise(channels['objects'], dropout)
+            self.crops = _Standardise(channels['objects'])
             self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
-            self.regions = _standardise(2 * channels['map'], dropout)
-            self.regions.append(nn.Linear(2 * channels['map'], pair_dim))
+            self.regions = nn.Sequential(
+                _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
+            )
         if not labels_given:
             self.classify = nn.Linear(channels['objects'], self.num_logits)
 
@@ -53,13 +58,13 @@ class CompactFeatures(FeatureExtractor):
         objects, losses = batch.boxes[:, :0], {}
         if self.crops is not None and self.project is not None:
             crops = self.crops(batch.features['objects'].float())
-            objects = self.project(crops)
+            objects = self.project(self.visual_gain * crops)
         if self.classify is None:
             assert batch.labels is not None
             probs = batch.boxes.new_zeros(len(objects), self.num_logits)
             probs.scatter_(1, batch.labels[:, None], 1)
         else:
-            logits = self.classify(crops).float()
+            logits = self.classify(self.classifier_gain * crops).float()
             probs = logits.detach().softmax(1)
             if batch.labels is not None:
                 losses['loss_classifier'] = F.cross_entropy(logits, batch.labels)
@@ -72,9 +77,17 @@ class CompactFeatures(FeatureExtractor):
             boxes = torch.stack([union(subjects, objects), intersection(subjects, objects)], dim=1)
             images = batch.images[pairs].flatten()
             pooled = pool_regions(batch.features['map'], images, boxes.flatten(0, 1))
-            hidden = hidden + self.regions(pooled.view(len(pairs), 2 * pooled.size(1)))
+            hidden = hidden + self.visual_gain * self.regions(
+                pooled.view(len(pairs), 2 * pooled.size(1))
+            )
         return self.pair_output(hidden)
 
 
-def _standardise(channels: int, dropout: float) -> nn.Sequential:
-    return nn.Sequential(nn.BatchNorm1d(channels, eps=1e-3, affine=False), nn.Dropout(dropout))
+class _Standardise(nn.BatchNorm1d):
+    """Centres each channel and scales the whole vector to about unit length, whatever its width."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, eps=1e-3, affine=False)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input) * self.num_features**-0.5

@@ -16,7 +16,7 @@ class Evidence(NamedTuple):
 
 
 class ThresholdPolicy(nn.Module):
-    """Keeps a (P,) buffer of confidence thresholds. It is built with the training ``statistics``."""
+    """Keeps a (P,) buffer of confidence thresholds. Built with the training ``statistics``."""
 
     thresholds: Tensor
 

@@ -22,11 +22,18 @@ class MotifHead(RelationHead):
     gives the subject and object halves of every pair. The default widths are the paper's.
 
     Args:
-        dropout: Of the label decoder's state.
+        decoder_dropout: On the label decoder's state.
+        context_dropout: On the inputs of both LSTMs and on the final context. The paper has none;
+            without it, the LSTMs learn a small dataset by heart.
     """
 
     def __init__(
-        self, spec: HeadSpec, hidden_dim: int = 512, position_dim: int = 128, dropout: float = 0.2
+        self,
+        spec: HeadSpec,
+        hidden_dim: int = 512,
+        position_dim: int = 128,
+        decoder_dropout: float = 0.2,
+        context_dropout: float = 0.0,
     ) -> None:
         super().__init__()
         self.object_input = ObjectInput(
@@ -36,10 +43,11 @@ class MotifHead(RelationHead):
         self.decoder = None
         if not spec.labels_given:
             self.decoder = _LabelDecoder(
-                spec, self.object_input.dim + hidden_dim, hidden_dim, dropout
+                spec, self.object_input.dim + hidden_dim, hidden_dim, decoder_dropout
             )
         self.words = WordTable(spec.num_classes, spec.word_dim)
         self.edge_context = _Context(spec.word_dim + spec.object_dim + hidden_dim, hidden_dim)
+        self.dropout = nn.Dropout(context_dropout)
         self.roles = nn.Linear(hidden_dim, 2 * hidden_dim)
         self.join = nn.Linear(2 * hidden_dim, spec.pair_dim)
         self.classify = nn.Linear(spec.pair_dim, with_background(spec.num_predicates))
@@ -53,7 +61,7 @@ class MotifHead(RelationHead):
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         chains = Chains(batch, keys=batch.boxes[:, 0] + batch.boxes[:, 2])
         inputs = chains.pack(self.object_input(batch, features))
-        context = self.object_context(chains, inputs)
+        context = self.object_context(chains, self.dropout(inputs))
         labels = None if batch.labels is None else chains.pack(batch.labels)
         object_logits = None
         if self.decoder is not None:
@@ -61,14 +69,17 @@ class MotifHead(RelationHead):
             object_logits = chains.unpack(logits)
         assert labels is not None
         inputs = torch.cat([self.words(labels), chains.pack(features.objects), context], dim=1)
-        edges = chains.unpack(self.edge_context(chains, inputs))
+        edges = chains.unpack(self.edge_context(chains, self.dropout(inputs)))
         return HeadOutput(
             self._read_out(edges, features, pairs), chains.unpack(labels), object_logits
         )
 
     def _read_out(self, edges: Tensor, features: Features, pairs: Tensor) -> Tensor:
         # `join` is linear, so its halves apply once per object instead of once per pair.
-        halves, weights = self.roles(edges).chunk(2, dim=1), self.join.weight.chunk(2, dim=1)
+        halves, weights = (
+            self.roles(self.dropout(edges)).chunk(2, dim=1),
+            self.join.weight.chunk(2, dim=1),
+        )
         subjects = F.linear(halves[0], weights[0], self.join.bias)
         objects = F.linear(halves[1], weights[1])
         logits = []
