@@ -11,7 +11,7 @@ from mmengine.dist import master_only
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
 
-from mmsgg.config import build_dataset, model_config
+from mmsgg.config import build_dataset, differences, model_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.models import SceneGraphModel
 from mmsgg.registry import MODELS, RUNNERS
@@ -94,6 +94,8 @@ class SceneGraphRunner(Runner):
             )
         # Thresholds belong to a run: loading weights alone starts them afresh.
         saved.load_into(built, path, skip=() if self._resume else ('pseudo_labeller.',))
+        if self._train_dataloader is None:
+            _check_inputs(saved, model, path)
         self.logger.info(f'Loaded {path}')
         self._restored = saved if self._resume else None
         return built
@@ -152,3 +154,11 @@ class SceneGraphRunner(Runner):
 
     def dump_config(self) -> None:
         """The visualizer already keeps the config beside the log."""
+
+
+def _check_inputs(saved: Checkpoint, config: dict[str, Any], path: str) -> None:
+    """Refuse to test weights on other features than they were trained on, even if shapes fit."""
+    old, new = ({key: c[key] for key in ('detector', 'features')} for c in (saved.config, config))
+    # A source only says where the first weights came from.
+    if changes := [line for line in differences(old, new) if '.source was ' not in line]:
+        raise InputError(f'{path} was trained with other settings: {"; ".join(changes)}.')

@@ -1,8 +1,6 @@
 """A run's folder: what it has finished, and where an earlier run's results go."""
 
-import json
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,7 @@ from mmengine import Config
 from mmengine.dist import broadcast_object_list, is_main_process, master_only
 from mmengine.logging import print_log
 
-from mmsgg.config import model_config
+from mmsgg.config import differences, model_config
 from mmsgg.datasets import SceneGraphDataset
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
@@ -106,7 +104,7 @@ class WorkDir:
     def _check(self, earlier: dict[str, Any], folder: Path) -> None:
         if earlier['format_version'] > FORMAT_VERSION:
             raise InputError(f'{folder / PROGRESS} needs a newer mmsgg.')
-        if changes := list(_differences(earlier['settings'], self.settings, '')):
+        if changes := differences(earlier['settings'], self.settings):
             raise InputError(
                 f'Cannot resume the run in {folder}, which had other settings:\n  '
                 + '\n  '.join(changes[:5])
@@ -122,18 +120,9 @@ class WorkDir:
 
 
 def _settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
-    settings = {
+    return {
         'annotations': {split: dataset.split(split).digest() for split in ('train', 'val')},
         'model': model_config(cfg),
         'batch_size': cfg.train_dataloader.batch_size,
         **{key: cfg.get(key) for key in SETTINGS},
     }
-    return json.loads(json.dumps(settings))
-
-
-def _differences(old: Any, new: Any, key: str) -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for name in old | new:
-            yield from _differences(old.get(name), new.get(name), f'{key}.{name}'.lstrip('.'))
-    elif old != new:
-        yield f'{key} was {old!r} and is now {new!r}'

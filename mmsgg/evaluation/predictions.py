@@ -1,6 +1,5 @@
 """The prediction file: a JSON list with one record per image, read and written as a stream."""
 
-import codecs
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -68,14 +67,14 @@ def read_predictions(
 
 
 def _stream(path: Path) -> Iterator[Any]:
-    def opened() -> Any:
-        return codecs.EncodedFile(path.open('rb'), 'utf-8', 'utf-8-sig')
+    def source() -> Any:
+        file.seek(0)
+        return ijson.from_iter(chunk.encode() for chunk in iter(lambda: file.read(1 << 16), ''))
 
-    with opened() as file:
-        if next(ijson.parse(file))[1] != 'start_array':
+    with path.open(encoding='utf-8-sig') as file:
+        if next(ijson.parse(source()))[1] != 'start_array':
             raise InputError(f'{path} is not a prediction file: a list with a record per image.')
-    with opened() as file:
-        yield from ijson.items(file, 'item', use_float=True)
+        yield from ijson.items(source(), 'item', use_float=True)
 
 
 class _Ids:

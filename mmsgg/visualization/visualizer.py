@@ -30,7 +30,11 @@ class SceneGraphVisualizer(Visualizer):
     """
 
     def __init__(
-        self, name: str = 'visualizer', max_triplets: int = 8, min_share: float = 0.05, **kwargs: Any
+        self,
+        name: str = 'visualizer',
+        max_triplets: int = 8,
+        min_share: float = 0.05,
+        **kwargs: Any,
     ) -> None:
         super().__init__(name, **kwargs)
         self.max_triplets, self.min_share = max_triplets, min_share

@@ -7,5 +7,7 @@ detector = dict(
     image_size=256,
     map_channels=128,
 )
-features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2)
+features = dict(
+    type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2, classifier_gain=8
+)
 head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)

@@ -7,5 +7,5 @@ detector = dict(
     image_size=64,
     map_channels=32,
 )
-features = dict(type='CompactFeatures', object_dim=32, pair_dim=96)
+features = dict(type='CompactFeatures', object_dim=32, pair_dim=96, classifier_gain=8)
 head_defaults = dict(hidden_dim=48, position_dim=32)

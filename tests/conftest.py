@@ -1,0 +1,39 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from .helpers import tiny_config
+
+settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile('seeded')
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope='session')
+def shared():
+    """The folder with real data and golden scores, which the project does not ship."""
+    if not os.environ.get('MMSGG_SHARED'):
+        pytest.skip('MMSGG_SHARED does not name the folder with real data and golden scores')
+    return Path(os.environ['MMSGG_SHARED'])
+
+
+@pytest.fixture(scope='session')
+def sample_root(tmp_path_factory):
+    """Holds a small synthetic sample and its cache, for all tests."""
+    return tmp_path_factory.mktemp('sample')
+
+
+@pytest.fixture(scope='session')
+def trained(sample_root, tmp_path_factory):
+    """The config and the scores of one short, unbroken run of both stages."""
+    from mmsgg.apis import run_training
+
+    cfg = tiny_config(sample_root, tmp_path_factory.mktemp('run'))
+    return cfg, run_training(cfg)

@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mmsgg.config import load_config, model_config
+from mmsgg.registry import MODELS
+from mmsgg.structures import Sample, SceneGraph, Statistics, Vocabulary
+from mmsgg.structures.batch import Batch
+
+ROOT = Path(__file__).resolve().parents[1]
+CONFIG = ROOT / 'configs/stsgg/motif_vg.py'
+
+
+def tiny_options(root):
+    return {
+        'dataset.data_root': str(root),
+        'dataset.images': [40, 9, 11],
+        'cache_dir': str(root / 'cache'),
+        'train_cfg.max_iters': 12,
+        'train_cfg.validations': 3,
+        'train_dataloader.batch_size': 6,
+        'default_hooks.pictures.limit': 1,
+    }
+
+
+def tiny_config(root, work_dir, options=None, **flags):
+    options = tiny_options(root) | {'work_dir': str(work_dir)} | (options or {})
+    flags = {'dataset': 'sample', 'detector': 'tiny'} | flags
+    return load_config(CONFIG, options=options, **flags)
+
+
+def tiny_flags(root):
+    options = [f'{key}={value}'.replace(', ', ',') for key, value in tiny_options(root).items()]
+    return ['--dataset', 'sample', '--detector', 'tiny', '--cfg-options', *options]
+
+
+def python(*arguments, cwd=ROOT, **kwargs):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, **kwargs)
+
+
+def dump(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content))
+    return path
+
+
+def small_coco():
+    """Two images, with ids from 0, with gaps and out of order."""
+    return {
+        'images': [
+            {'id': 7, 'file_name': 'a.png', 'width': 100, 'height': 80},
+            {'id': 0, 'file_name': 'b.png', 'width': 50, 'height': 60},
+        ],
+        'categories': [{'id': 5, 'name': 'cheval'}, {'id': 0, 'name': '人'}],
+        'rel_categories': [{'id': 0, 'name': 'on'}, {'id': 9, 'name': 'near'}],
+        'annotations': [
+            {'id': 4, 'image_id': 0, 'category_id': 5, 'bbox': [1, 2, 10, 20]},
+            {'id': 0, 'image_id': 7, 'category_id': 0, 'bbox': [10, 10, 30, 40]},
+            {'id': 8, 'image_id': 0, 'category_id': 0, 'bbox': [20, 30, 5, 5]},
+            {'id': 3, 'image_id': 7, 'category_id': 5, 'bbox': [20, 30, 60, 40]},
+        ],
+        'rel_annotations': [
+            {'image_id': 0, 'subject_id': 8, 'object_id': 4, 'predicate_id': 9},
+            {'image_id': 7, 'subject_id': 0, 'object_id': 3, 'predicate_id': 0},
+        ],
+    }
+
+
+def vocabulary(classes=3, predicates=4):
+    names = [
+        tuple(f'{kind}{i}' for i in range(n)) for kind, n in (('c', classes), ('p', predicates))
+    ]
+    return Vocabulary(*names, tuple(range(1, classes + 1)), tuple(range(1, predicates + 1)))
+
+
+def statistics(counts, classes=3):
+    """Training statistics in which every relation goes from class 0 to class 1."""
+    triplets = np.array([[0, 1, p, n] for p, n in enumerate(counts) if n])
+    return Statistics(triplets, np.zeros((classes, classes), int), np.array(counts))
+
+
+def graph(boxes, labels, relations, scores=None):
+    relations = np.array(relations, dtype=np.int64).reshape(-1, 3)
+    return SceneGraph(
+        np.array(boxes, dtype=np.float32).reshape(-1, 4),
+        np.array(labels, dtype=np.int64),
+        relations,
+        np.ones(len(labels)),
+        np.ones(len(relations)) if scores is None else np.array(scores, dtype=float),
+    )
+
+
+def random_graph(rng, boxes, relations, classes=3, predicates=4):
+    corners = rng.integers(0, 60, (boxes, 2))
+    rows = rng.integers(0, [max(boxes, 1)] * 2 + [predicates], (relations if boxes else 0, 3))
+    sides = rng.integers(0, 40, (boxes, 2))
+    return graph(np.hstack([corners, corners + sides]), rng.integers(0, classes, boxes), rows)
+
+
+def batch_of(graphs):
+    """A batch of 100x100 images, with outputs like the tiny detector's that follow the boxes."""
+    samples = [Sample(i, '', (100, 100), g) for i, g in enumerate(graphs)]
+    features = []
+    for g in graphs:
+        generator = torch.Generator().manual_seed(int(g.boxes.sum()))
+        shapes = {'objects': (len(g.boxes), 32), 'map': (1, 4, 5, 32)}
+        features.append({k: torch.randn(s, generator=generator).half() for k, s in shapes.items()})
+    return Batch.of(samples, features)
+
+
+def build_model(task='predcls', detector='tiny', options=None):
+    cfg = load_config(CONFIG, task, 'sample', detector=detector, options=options)
+    cfg.merge_from_dict(cfg.stages.self_train)
+    supplied = dict(vocabulary=vocabulary(), statistics=statistics([9, 5, 2, 0]))
+    model = MODELS.build(model_config(cfg), default_args=supplied)
+    model.init_weights()
+    return model

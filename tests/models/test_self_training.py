@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mmsgg.models import PooledCrossEntropy
+from mmsgg.models.pairs import PairSampler
+from mmsgg.models.pseudo_labellers import CATM, Evidence, PseudoLabeller
+
+from ..helpers import batch_of, random_graph, statistics
+
+
+@pytest.mark.parametrize('order', [[0, 1, 2], [2, 0, 1]])
+@pytest.mark.parametrize(('alpha_inc', 'alpha_dec'), [(1, 1), (0.8, 0.4)])
+def test_momentum_of_the_papers_example(order, alpha_inc, alpha_dec):
+    catm = CATM(statistics(np.array([50, 40, 10])[order]), alpha_inc, alpha_dec)
+    assert catm.rate_inc.tolist() == pytest.approx(np.array([1, 0.8, 0.2])[order] ** alpha_inc)
+    assert catm.rate_dec.tolist() == pytest.approx(np.array([0.2, 0.8, 1])[order] ** alpha_dec)
+
+
+def test_thresholds_of_the_papers_example():
+    catm = CATM(statistics([50, 40, 10]), 1, 1, initial=0.5)
+    one, none = torch.ones(3), torch.zeros(3)
+    # A candidate at 0.9 passes; the one at 0.1 beside it does not pull the threshold down.
+    catm.update(Evidence(2 * one, one, one, 0.9 * one))
+    assert catm.thresholds.tolist() == pytest.approx([0.9, 0.82, 0.58])
+    catm.update(Evidence(none, none, none, none))
+    assert catm.thresholds.tolist() == pytest.approx([0.9, 0.82, 0.58])
+    catm.update(Evidence(one, 0.4 * one, none, none))
+    assert catm.thresholds.tolist() == pytest.approx([0.8, 0.484, 0.4])
+
+
+def test_an_unseen_predicate_freezes_no_threshold():
+    catm = CATM(statistics([100, 0]), 1, 1)
+    assert catm.rate_inc.tolist() == pytest.approx([1, 0.01])
+    assert catm.rate_dec.tolist() == pytest.approx([0.01, 1])
+
+
+def obvious_step(thresholds, counts, batch, pairs, logits, labels):
+    """Return the new labels and thresholds, one pair at a time."""
+    background, labels, candidates = len(counts), labels.tolist(), []
+    for row, (s, o) in enumerate(pairs.tolist()):
+        a, b = batch.boxes[s].tolist(), batch.boxes[o].tolist()
+        overlapping = min(a[2], b[2]) > max(a[0], b[0]) and min(a[3], b[3]) > max(a[1], b[1])
+        if labels[row] == background and overlapping:
+            probs = logits[row].softmax(0).tolist()[:background]
+            candidates.append((max(probs), probs.index(max(probs)), int(batch.images[s]), row))
+    ranked, updated = sorted(counts, reverse=True), list(thresholds)
+    for c, count in enumerate(counts):
+        own = sorted((x for x in candidates if x[1] == c), reverse=True)
+        passing = [x for x in own if x[0] >= thresholds[c]]
+        for image in range(len(batch.counts)):
+            for *_, row in [x for x in passing if x[2] == image][:3]:
+                labels[row] = c
+        if passing:
+            rate, group = (count / ranked[0]) ** 0.8, passing
+        else:
+            rate, group = (ranked[-1 - ranked.index(count)] / ranked[0]) ** 0.4, own
+        if group:
+            updated[c] = (1 - rate) * thresholds[c] + rate * np.mean([x[0] for x in group])
+    return labels, updated
+
+
+@given(st.integers(0, 2**32))
+def test_agrees_with_an_obvious_implementation(seed):
+    rng = np.random.default_rng(seed)
+    counts = rng.choice(np.arange(1, 200), 4, replace=False).tolist()
+    labeller = PseudoLabeller(statistics(counts), dict(type='CATM', alpha_inc=0.8, alpha_dec=0.4))
+    thresholds, given_so_far = [1e-6] * 4, np.zeros(4)
+    for _ in range(5):
+        batch = batch_of([random_graph(rng, rng.integers(0, 13), 5) for _ in range(3)])
+        pairs, labels = PairSampler()(batch, 4)
+        logits = torch.tensor(rng.normal(0, 2, (len(pairs), 5)), dtype=torch.float32)
+        expected, thresholds = obvious_step(thresholds, counts, batch, pairs, logits, labels)
+        new, pseudo = labeller(batch, pairs, logits, labels)
+        labeller.step()
+        given_so_far += np.bincount(new[pseudo], minlength=4)
+        assert new.tolist() == expected
+        assert torch.equal(pseudo, new != labels)
+        assert labeller.policy.thresholds.tolist() == pytest.approx(thresholds, abs=1e-5)
+        assert labeller.counts.tolist() == given_so_far.tolist()
+
+
+def test_the_loss_is_pooled_over_all_pairs():
+    logits = torch.tensor([[0.5, 0.25, 0.25]]).log().expand(3, 3)
+    loss = PooledCrossEntropy(beta=0.1)(
+        logits, torch.tensor([0, 2, 1]), torch.tensor([0, 0, 1]) > 0
+    )
+    assert loss.item() == pytest.approx((np.log(2) + np.log(4) + 0.1 * np.log(4)) / 3)

@@ -1,0 +1,110 @@
+import json
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from mmengine.registry import Registry
+
+from mmsgg import registry
+from mmsgg.config import load_config, model_config
+from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.utils import InputError
+
+from .helpers import CONFIG, ROOT, python, tiny_flags
+
+
+def test_missing_data_is_explained(tmp_path):
+    result = python(ROOT / 'tools/train.py', CONFIG, cwd=tmp_path)
+    assert result.returncode == 1
+    for part in ('data/vg/VG-SGG.h5', 'https://', '--dataset sample --detector tiny'):
+        assert part in result.stderr
+    assert 'Traceback' not in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_train_and_test_from_any_folder(sample_root, tmp_path):
+    flags = [CONFIG, '--task', 'sgcls', *tiny_flags(sample_root)]
+    result = python(ROOT / 'tools/train.py', *flags, '--amp', '--seed', 3, cwd=tmp_path)
+    assert '| mR ' in result.stdout, result.stderr
+    model = tmp_path / 'work_dirs/motif_vg/model.safetensors'
+    assert Checkpoint.read(model).info['seed'] == 3
+
+    outputs = ['--out', 'pred.json', '--show-dir', 'shown']
+    result = python(ROOT / 'tools/test.py', CONFIG, model, *flags[1:], *outputs, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert len(json.loads((tmp_path / 'pred.json').read_text())) == 11
+    assert len(list((tmp_path / 'shown').iterdir())) == 11
+    assert not (model.parent / 'previous').exists()
+
+
+def test_two_ranks_share_the_cache_and_the_thresholds(sample_root, tmp_path):
+    (tmp_path / 'spy.py').write_text("""
+from pathlib import Path
+from mmengine.hooks import Hook
+from mmsgg.registry import HOOKS
+
+@HOOKS.register_module()
+class Spy(Hook):
+    def after_train(self, runner):
+        if labeller := runner.graph_model.pseudo_labeller:
+            Path(f'rank{runner.rank}').write_text(str(labeller.policy.thresholds.tolist()))
+""")
+    (tmp_path / 'spied.py').write_text(f"""
+_base_ = {str(CONFIG)!r}
+custom_imports = dict(imports=['spy'])
+custom_hooks = [dict(type='Spy')]
+""")
+    with socket.create_server(('127.0.0.1', 0)) as free:
+        port = free.getsockname()[1]
+    launch = (
+        f'-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}'
+    )
+    flags = ['--launcher', 'pytorch', *tiny_flags(sample_root), f'cache_dir={tmp_path}/cache']
+    result = python(
+        *launch.split(),
+        ROOT / 'tools/train.py',
+        'spied.py',
+        *flags,
+        cwd=tmp_path,
+        env=os.environ | {'PYTHONPATH': str(tmp_path)},
+    )
+    assert result.returncode == 0, result.stderr
+    assert (tmp_path / 'rank0').read_text() == (tmp_path / 'rank1').read_text()
+
+    # 11 test images do not divide by two ranks.
+    folder = tmp_path / 'work_dirs/spied'
+    alone = ['--work-dir', tmp_path / 'alone', *flags[2:]]
+    result = python('tools/test.py', CONFIG, folder / 'model.safetensors', *alone)
+    assert 'Detector on' not in result.stderr
+    scores = [json.loads(Path(d, 'metrics.json').read_text()) for d in (folder, tmp_path / 'alone')]
+    assert scores[0] == pytest.approx(scores[1])
+
+
+def test_a_flag_equals_inheritance(tmp_path):
+    (tmp_path / 'own.py').write_text(f"""
+_base_ = {str(CONFIG)!r}
+model = dict(task='sgcls')
+dataset = dict(type='CocoDataset', data_root='mine')
+""")
+    own, flagged = load_config(tmp_path / 'own.py'), load_config(CONFIG, 'sgcls', 'coco', 'mine')
+    assert own.to_dict() | {'work_dir': flagged.work_dir} == flagged.to_dict()
+
+
+def test_the_model_section_wins_over_the_parts():
+    options = {'model.relation_head.hidden_dim': 7, 'model.features.pair_dim': 9}
+    model = model_config(load_config(CONFIG, detector='tiny', options=options))
+    assert model['relation_head'] == dict(type='MotifHead', hidden_dim=7, position_dim=32)
+    assert model['features'] == dict(
+        type='CompactFeatures', object_dim=32, pair_dim=9, classifier_gain=8
+    )
+
+
+def test_an_unknown_part_lists_the_known():
+    with pytest.raises(InputError, match='one of: layout, resnet50, tiny'):
+        load_config(CONFIG, detector='yolo')
+
+
+def test_registries_are_children_of_mmengines():
+    registries = [value for value in vars(registry).values() if isinstance(value, Registry)]
+    assert {(r.scope, r.parent.scope) for r in registries} == {('mmsgg', 'mmengine')}
