@@ -10,6 +10,7 @@ from mmengine.logging import print_log
 from mmsgg.config import build_dataset, stage_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.evaluation import format_scores
+from mmsgg.evaluation.predictions import is_own_file
 from mmsgg.evaluation.scorer import Scores
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
@@ -57,15 +58,21 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     Args:
         out: Where to write the predictions, as JSON.
     """
-    if out is not None and Path(out).suffix != '.json':
-        raise InputError(f'Predictions are written as JSON: {out} must end in .json.')
     cfg = stage_config(cfg, list(cfg.stages)[-1])
     if out is not None:
+        _check_out(Path(out))
         metrics = (
             cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
         )
         cfg.test_evaluator = [*metrics, dict(type='PredictionWriter', out_file=out)]
     return _test(cfg, checkpoint, _read_dataset(cfg, ('test',)))
+
+
+def _check_out(path: Path) -> None:
+    if path.suffix != '.json':
+        raise InputError(f'Predictions are written as JSON: {path} must end in .json.')
+    if path.is_file() and not is_own_file(path):
+        raise InputError(f'{path} is not an earlier prediction file, so it is not overwritten.')
 
 
 def _read_dataset(cfg: Config, splits: tuple[str, ...]) -> SceneGraphDataset:

@@ -2,6 +2,7 @@
 Passing" (CVPR 2017)."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import h5py
@@ -140,9 +141,12 @@ The other three files:
             try:
                 # Some copies list the background under id 0.
                 table = sorted((int(i), name) for name, i in dicts[key].items() if int(i) > 0)
-            except (AttributeError, KeyError, TypeError, ValueError):
+            except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
                 raise InputError(f'{self.dicts_file} needs "{key}": names to numbers.') from None
             ids.append(tuple(id_ for id_, _ in table))
+            for (id_, name), (next_id, next_name) in pairwise(table):
+                if id_ == next_id:
+                    raise InputError(f'{self.dicts_file}: {name!r} and {next_name!r} share an id.')
             names.append(tuple(name for _, name in table))
         return Vocabulary(names[0], names[1], ids[0], ids[1])
 

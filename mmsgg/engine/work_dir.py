@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mmengine import Config
-from mmengine.dist import broadcast_object_list, is_main_process, master_only
+from mmengine.dist import broadcast_object_list, get_world_size, is_main_process, master_only
 from mmengine.logging import print_log
 
 from mmsgg.config import differences, model_config
@@ -123,6 +123,7 @@ def _settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
     return {
         'annotations': {split: dataset.split(split).digest() for split in ('train', 'val')},
         'model': model_config(cfg),
+        'ranks': get_world_size(),
         'batch_size': cfg.train_dataloader.batch_size,
         **{key: cfg.get(key) for key in SETTINGS},
     }

@@ -36,6 +36,13 @@ def write_predictions(
         file.write(b'\n]\n')
 
 
+def is_own_file(path: Path) -> bool:
+    """Tell whether :func:`write_predictions` made the file, or it is empty."""
+    start = b'[\n{"format_version"'
+    with path.open('rb') as file:
+        return start.startswith(file.read(len(start)))
+
+
 def read_predictions(
     path: str | Path, vocabulary: Vocabulary, use: Callable[[Id, SceneGraph], T]
 ) -> dict[Id, T]:
@@ -59,9 +66,10 @@ def read_predictions(
     except OSError as error:
         raise InputError(f'{path}: {error.strerror}.') from None
     except (ijson.JSONError, UnicodeError) as error:
-        cause = str(error).strip().splitlines()[0].rstrip('.')
+        # The parser's second line quotes the text around the fault.
+        cause = ' Near: '.join(line.strip() for line in str(error).splitlines()[:2])
         raise InputError(
-            f'{path} is not valid UTF-8 JSON at or after record[{len(results)}]: {cause}.'
+            f'{path} is not valid UTF-8 JSON at or after record[{len(results)}]: {cause}'
         ) from None
     return results
 

@@ -95,7 +95,8 @@ def _draw_edges(axes: Axes, nodes: Nodes, edges: list[tuple[int, int, str]]) -> 
     axes.set_axis_off()
     angles = np.linspace(0, 2 * np.pi, len(nodes), endpoint=False) + np.pi / 2
     points = dict(zip(nodes, np.column_stack([np.cos(angles), np.sin(angles)]), strict=True))
-    texts = {i: _label(axes, points[i], *nodes[i], fontsize=13, zorder=4) for i in nodes}
+    # Nodes are drawn first: arrows can end at a node's edge only once that has been laid out.
+    texts = {i: _label(axes, points[i], *nodes[i], fontsize=13, zorder=2) for i in nodes}
     linked = {(subject, object_) for subject, object_, _ in edges}
     for subject, object_, predicate in edges:
         start, end = points[subject], points[object_]
@@ -107,10 +108,10 @@ def _draw_edges(axes: Axes, nodes: Nodes, edges: list[tuple[int, int, str]]) -> 
             color=nodes[subject][1],
             linewidth=1.6,
             mutation_scale=18,
-            patchA=texts[subject],
-            patchB=texts[object_],
+            patchA=texts[subject].get_bbox_patch(),
+            patchB=texts[object_].get_bbox_patch(),
         )
-        axes.annotate('', end, start, arrowprops=arrow | dict(shrinkA=8, shrinkB=10))
+        axes.annotate('', end, start, arrowprops=arrow)
         # A point of the curve, short of the middle, where crossing edges would meet.
         step, t = end - start, 0.42
         at = start + t * step + 2 * t * (1 - t) * bend * np.array([step[1], -step[0]])

@@ -9,12 +9,12 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from mmsgg.apis import evaluate, run_test, run_training
-from mmsgg.config import build_dataset
+from mmsgg.config import build_dataset, load_config
 from mmsgg.engine import CATMHook, ResumableSampler, SceneGraphRunner
 from mmsgg.engine.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
-from ..helpers import dump, tiny_config
+from ..helpers import ROOT, dump, tiny_config
 
 
 def assert_same_weights(a, b):
@@ -48,7 +48,7 @@ def test_a_run_writes_its_results(trained):
     model = Checkpoint.read(folder / 'model.safetensors')
     assert model.vocabulary.predicates[0] == 'on'
     assert model.config['detector']['type'] == 'CropDetector'
-    assert Image.open(next((folder / 'pictures').iterdir())).size == (1200, 500)
+    assert Image.open(next((folder / 'graphs').iterdir())).size == (1200, 500)
 
     lines = next(folder.glob('self_train/*/vis_data/scalars.json')).read_text().splitlines()
     last = [row for row in map(json.loads, lines) if 'threshold/on' in row][-1]
@@ -149,6 +149,9 @@ def test_training_testing_and_evaluating_agree(trained, sample_root, tmp_path):
     cfg, out = tiny_config(sample_root, tmp_path), tmp_path / 'pred.json'
     assert run_test(cfg, Path(trained[0].work_dir, 'model.safetensors'), str(out)) == trained[1]
     data = build_dataset(cfg).root
+    with pytest.raises(InputError, match='is not overwritten'):
+        run_test(cfg, 'unread', str(data / 'val.json'))
+    run_test(cfg, Path(trained[0].work_dir, 'model.safetensors'), str(out))
     assert evaluate(data / 'test.json', out, data / 'train.json') == trained[1]
 
 
@@ -198,3 +201,14 @@ def test_the_sample_is_learned_and_needs_pixels(sample_root, tmp_path, flags, le
     }
     scores = run_training(tiny_config(sample_root, tmp_path, options, **flags))
     assert least < scores['mR@20'] <= most
+
+
+def test_real_layouts_beat_the_frequency_baseline(shared, tmp_path):
+    options = {
+        'work_dir': str(tmp_path),
+        'cache_dir': str(tmp_path / 'cache'),
+        'word_vectors.type': 'LearnedWordVectors',
+    }
+    config, data = ROOT / 'configs/baselines/plain_motif_vg.py', str(shared / 'data/layout')
+    scores = run_training(load_config(config, None, 'coco', data, 'layout', options))
+    assert scores['R@50'] > 54  # the baseline has 49.3

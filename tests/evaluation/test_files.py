@@ -66,7 +66,7 @@ def test_zero_shot_goes_by_name(truth, tmp_path):
         ({'relations': [[0, 1, 4, 1]]}, 'predicate 4 is not an id'),
         ({'relations': [[0, 1, 0]]}, 'must be a list of'),
         ({'relations': [[0, 1, 0, None]]}, 'not a usable number'),
-        ({'relations': [[0, 1, 0, float('nan')]]}, 'lexical error'),
+        ({'relations': [[0, 1, 0, float('nan')]]}, 'Near: .*NaN'),
         ({'format_version': 2}, 'needs a newer mmsgg'),
     ],
 )

@@ -10,4 +10,5 @@ detector = dict(
 features = dict(
     type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2, classifier_gain=8
 )
+# Each head takes those of these options that it has.
 head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)

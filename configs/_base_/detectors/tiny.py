@@ -8,4 +8,5 @@ detector = dict(
     map_channels=32,
 )
 features = dict(type='CompactFeatures', object_dim=32, pair_dim=96, classifier_gain=8)
+# Each head takes those of these options that it has.
 head_defaults = dict(hidden_dim=48, position_dim=32)

@@ -1,4 +1,4 @@
-# The detector's file adds the detector, the features and the head's widths; the dataset's file
+# The detector's file adds the detector, the features and the head's defaults; the dataset's file
 # adds the word vectors. What `model` says itself wins over both.
 model = dict(
     type='SceneGraphModel',

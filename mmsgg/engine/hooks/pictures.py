@@ -8,15 +8,15 @@ from PIL import Image
 from mmsgg.registry import HOOKS
 from mmsgg.utils.images import load_image
 
-PICTURES = 'pictures'
+PICTURES = 'graphs'
 
 
 @HOOKS.register_module()
 class PictureHook(Hook):
-    """Draws predicted graphs during a test, as ``<image id>.png``.
+    """Draws predicted graphs during a test, as ``<image id>_graph.png``.
 
     Args:
-        out_dir: By default, ``pictures`` in the work dir.
+        out_dir: By default, ``graphs`` in the work dir.
         limit: How many images each rank draws; None for all.
         show: Open a window as well, for ``wait_time`` seconds (0: until the space bar).
     """
@@ -42,7 +42,8 @@ class PictureHook(Hook):
             picture = runner.visualizer.draw_graph(image, sample.size, graph, model.vocabulary)
             folder = self._folder(runner)
             folder.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(picture).save(folder / f'{quote(str(sample.image_id), safe="")}.png')
+            name = quote(str(sample.image_id), safe='')
+            Image.fromarray(picture).save(folder / f'{name}_graph.png')
             self.drawn += 1
             if self.show:
                 runner.visualizer.show(picture, wait_time=self.wait_time)

@@ -83,7 +83,7 @@ class MotifHead(RelationHead):
         subjects = F.linear(halves[0], weights[0], self.join.bias)
         objects = F.linear(halves[1], weights[1])
         logits = []
-        for chunk in pairs.split(PAIR_CHUNK):
+        for chunk in pairs.tensor_split(1 + len(pairs) // PAIR_CHUNK):
             joined = subjects.index_select(0, chunk[:, 0]) + objects.index_select(0, chunk[:, 1])
             logits.append(self.classify(joined * features.of_pairs(chunk)))
         return torch.cat(logits)
