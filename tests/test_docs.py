@@ -22,6 +22,8 @@ def test_the_example_head_self_trains(sample_root, tmp_path):
     for block in blocks('architecture.md', 'python'):
         (tmp_path / block.split()[1]).write_text(block)
     env = os.environ | {'PYTHONPATH': str(tmp_path)}
-    result = python(ROOT / 'tools/train.py', 'my_config.py', *tiny_flags(sample_root), cwd=tmp_path, env=env)
+    result = python(
+        ROOT / 'tools/train.py', 'my_config.py', *tiny_flags(sample_root), cwd=tmp_path, env=env
+    )
     assert result.returncode == 0, result.stderr
     assert 'Self-training by predicate' in result.stdout

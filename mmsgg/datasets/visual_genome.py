@@ -46,8 +46,10 @@ Visual Genome 150 needs these files:
 The images:
     https://cs.stanford.edu/people/rak248/VG_100K_2/images.zip
     https://cs.stanford.edu/people/rak248/VG_100K_2/images2.zip
-The other three files:
+The h5 file and the dictionary:
     https://github.com/KaihuaTang/Scene-Graph-Benchmark.pytorch/blob/master/DATASET.md
+image_data.json, the "image meta data":
+    https://homes.cs.washington.edu/~ranjay/visualgenome/api.html
 """
 
     def __init__(self, val_images: int = 5000, **kwargs: Any) -> None:

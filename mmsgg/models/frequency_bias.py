@@ -19,9 +19,11 @@ class FrequencyBias(nn.Module):
     Args:
         in_training: Add and train it in training too. Otherwise it is added at prediction only,
             as in ST-SGG's plain runs, and does not shape pseudo-labels.
+        weight: Scales the starting table. A head that trained without it has learned most of the
+            prior already, so the full weight counts it twice.
     """
 
-    def __init__(self, statistics: Statistics, in_training: bool) -> None:
+    def __init__(self, statistics: Statistics, in_training: bool, weight: float = 1.0) -> None:
         super().__init__()
         self.in_training = in_training
         self.classes, predicates = len(statistics.overlaps), len(statistics.predicate_counts)
@@ -34,7 +36,7 @@ class FrequencyBias(nn.Module):
         *where, seen = torch.tensor(statistics.triplets).unbind(1)
         counts[tuple(where)] = seen.float()
         counts[..., background_label(predicates)] = 1 + torch.tensor(statistics.overlaps)
-        table = counts.div_(counts.sum(-1, keepdim=True)).add_(1e-3).log_()
+        table = counts.div_(counts.sum(-1, keepdim=True)).add_(1e-3).log_().mul_(weight)
         self.table = nn.Parameter(table.flatten(0, 1), requires_grad=in_training)
 
     def forward(self, logits: Tensor, pair_labels: Tensor) -> Tensor:

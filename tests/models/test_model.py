@@ -73,9 +73,9 @@ def test_frequency_bias():
     logits, labels = torch.zeros(2, 3), torch.tensor([[0, 1], [1, 0]])
     expected = (torch.tensor([[0.3, 0.1, 0.6], [0, 0, 1]]) + 0.001).log()
     torch.testing.assert_close(FrequencyBias(counts, in_training=True)(logits, labels), expected)
-    at_test = FrequencyBias(counts, in_training=False)
+    at_test = FrequencyBias(counts, in_training=False, weight=0.5)
     assert torch.equal(at_test(logits, labels), logits)
-    torch.testing.assert_close(at_test.eval()(logits, labels), expected)
+    torch.testing.assert_close(at_test.eval()(logits, labels), expected / 2)
 
 
 def test_pooling_weighs_cells_by_area():

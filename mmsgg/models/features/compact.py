@@ -43,7 +43,9 @@ class CompactFeatures(FeatureExtractor):
         self.num_logits = with_background(num_classes)
         self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
         self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
-        self.pair_output = nn.Sequential(nn.ReLU(), nn.Linear(pair_dim, pair_dim))
+        self.pair_output = nn.Sequential(
+            nn.ReLU(), nn.Linear(pair_dim, pair_dim), nn.ReLU(), nn.Linear(pair_dim, pair_dim)
+        )
         self.crops = self.project = self.classify = self.regions = None
         if channels:
             self.crops = _Standardise(channels['objects'])
