@@ -48,8 +48,8 @@ The images:
     https://cs.stanford.edu/people/rak248/VG_100K_2/images2.zip
 The h5 file and the dictionary:
     https://github.com/KaihuaTang/Scene-Graph-Benchmark.pytorch/blob/master/DATASET.md
-image_data.json, the "image meta data":
-    https://homes.cs.washington.edu/~ranjay/visualgenome/api.html
+image_data.json:
+    https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/image_data.json.zip
 """
 
     def __init__(self, val_images: int = 5000, **kwargs: Any) -> None:
