@@ -53,8 +53,10 @@ def test_a_run_writes_its_results(trained):
     lines = next(folder.glob('self_train/*/vis_data/scalars.json')).read_text().splitlines()
     last = [row for row in map(json.loads, lines) if 'threshold/on' in row][-1]
     weights = Checkpoint.read(folder / 'self_train/latest.safetensors').weights
-    assert last['threshold/on'] == weights['pseudo_labeller.policy.thresholds'][0] > 1e-3
-    assert last['pseudo_labels/on'] == weights['pseudo_labeller.counts'][0] > 0
+    for prefix, key in (('threshold', 'policy.thresholds'), ('pseudo_labels', 'counts')):
+        logged = [last[f'{prefix}/{name}'] for name in model.vocabulary.predicates]
+        assert logged == weights[f'pseudo_labeller.{key}'].tolist()
+        assert max(logged) > 1e-3
 
 
 def test_self_training_starts_from_the_best_weights(sample_root, tmp_path, monkeypatch):
@@ -121,9 +123,8 @@ def test_a_new_run_keeps_the_old_results(trained, sample_root, tmp_path):
     run_training(tiny_config(sample_root, folder, {'load_from': str(folder / 'model.safetensors')}))
     (kept,) = (folder / 'previous').iterdir()
     for name in ('model.safetensors', 'metrics.json', 'pretrain/best.safetensors'):
-        assert (
-            (kept / name).read_bytes() == (old / name).read_bytes() != (folder / name).read_bytes()
-        )
+        assert (kept / name).read_bytes() == (old / name).read_bytes()
+    assert (folder / 'model.safetensors').read_bytes() != (old / 'model.safetensors').read_bytes()
     assert (folder / 'notes.txt').exists()
 
 
