@@ -86,13 +86,19 @@ def build_dataset(cfg: Config) -> SceneGraphDataset:
     return DATASETS.build(cfg.dataset, default_args=dict(cache_dir=cfg.cache_dir))
 
 
-def differences(old: Any, new: Any, key: str = '') -> list[str]:
-    """Describe, by dotted key, where two configs differ. A tuple equals the same list."""
+def differences(old: Any, new: Any, ignore: tuple[str, ...] = (), key: str = '') -> list[str]:
+    """Describe, by dotted key, where two configs differ. A tuple equals the same list.
+
+    Options named in ``ignore`` are passed over at any depth.
+    """
     if isinstance(old, dict) and isinstance(new, dict):
         return [
             line
             for name in {**old, **new}
-            for line in differences(old.get(name), new.get(name), f'{key}.{name}'.lstrip('.'))
+            if name not in ignore
+            for line in differences(
+                old.get(name), new.get(name), ignore, f'{key}.{name}'.lstrip('.')
+            )
         ]
     same = json.loads(json.dumps(old)) == json.loads(json.dumps(new))
     return [] if same else [f'{key} was {old!r} and is now {new!r}']

@@ -60,7 +60,7 @@ image_data.json:
         self.images_file = self.find('image_data.json')
 
     def read(self, split: str) -> GraphSet:
-        tables, vocabulary = self._tables, self._read_vocabulary()
+        tables, vocabulary = self._tables, self._vocabulary
         rows = self._rows_of(split)
         image_ids = self._images[rows, 0]
         paths = self._paths_of(image_ids)
@@ -136,7 +136,8 @@ image_data.json:
             )
         return images
 
-    def _read_vocabulary(self) -> Vocabulary:
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
         dicts = read_json(self.dicts_file)
         names, ids = [], []
         for key in ('label_to_idx', 'predicate_to_idx'):

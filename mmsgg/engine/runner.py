@@ -66,7 +66,7 @@ class SceneGraphRunner(Runner):
             # Loggers and message hubs are singletons by this name; each run needs its own.
             experiment_name=f'{Path(cfg.work_dir).name}_{uuid.uuid4().hex[:6]}',
             cfg=cfg,
-            **{key: copy.deepcopy(cfg.get(key)) for key in arguments.split()},
+            **{key: cfg.get(key) for key in arguments.split()},
         )
 
     @property
@@ -160,5 +160,5 @@ def _check_inputs(saved: Checkpoint, config: dict[str, Any], path: str) -> None:
     """Refuse to test weights on other features than they were trained on, even if shapes fit."""
     old, new = ({key: c[key] for key in ('detector', 'features')} for c in (saved.config, config))
     # A source only says where the first weights came from.
-    if changes := [line for line in differences(old, new) if '.source was ' not in line]:
+    if changes := differences(old, new, ignore=('source',)):
         raise InputError(f'{path} was trained with other settings: {"; ".join(changes)}.')

@@ -9,6 +9,7 @@ from .matching import IOU_THRESHOLD, first_hits
 
 PREDICATES_PER_PAIR = 2
 MIN_SCORE = 1e-5
+KEYS = ('oi-R@50', 'wmAP_rel', 'wmAP_phr', 'score_wtd')
 
 
 class Detections(NamedTuple):
@@ -33,7 +34,7 @@ def detect(scores: np.ndarray, predicates: np.ndarray, overlaps: np.ndarray) -> 
 
 def summarize(images: Sequence[Detections], true_predicates: np.ndarray) -> dict[str, float | None]:
     if not images:
-        return dict.fromkeys(('oi-R@50', 'wmAP_rel', 'wmAP_phr', 'score_wtd'))
+        return dict.fromkeys(KEYS)
     order = np.argsort(-np.concatenate([image.scores for image in images]), kind='stable')
     predicates = np.concatenate([image.predicates for image in images])[order]
     hits = np.concatenate([image.hits for image in images], axis=1)[:, order]
@@ -46,9 +47,5 @@ def summarize(images: Sequence[Detections], true_predicates: np.ndarray) -> dict
         areas += (envelope * own).sum(1)
     relation, phrase = (100 * areas / len(true_predicates)).tolist()
     recall = 100 * sum(image.recalled for image in images) / len(true_predicates)
-    return {
-        'oi-R@50': recall,
-        'wmAP_rel': relation,
-        'wmAP_phr': phrase,
-        'score_wtd': 0.2 * recall + 0.4 * relation + 0.4 * phrase,
-    }
+    weighted = 0.2 * recall + 0.4 * relation + 0.4 * phrase
+    return dict(zip(KEYS, (recall, relation, phrase, weighted), strict=True))

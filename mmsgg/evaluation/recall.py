@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+GROUPS = ('head', 'body', 'tail')
 # Of Visual Genome's 50 predicates, these shares are the 4 and 12 of the published groups.
 HEAD_SHARE, BODY_SHARE = 0.08, 0.24
 
@@ -45,4 +46,4 @@ def frequency_groups(counts: np.ndarray, sizes: Sequence[int] | None) -> dict[st
     """Split the predicates by training count; ``sizes`` gives the lengths of head and body."""
     head, body = sizes or (max(1, round(len(counts) * s)) for s in (HEAD_SHARE, BODY_SHARE))
     groups = np.split(np.argsort(-counts, kind='stable'), [head, head + body])
-    return dict(zip(('head', 'body', 'tail'), groups, strict=True))
+    return dict(zip(GROUPS, groups, strict=True))

@@ -2,6 +2,7 @@
 
 from prettytable import PrettyTable
 
+from . import open_images
 from .scorer import TOP_K, Scores
 
 ROWS = {
@@ -15,7 +16,6 @@ ROWS = {
     'body-mR': 'mR on middling predicates',
     'tail-mR': 'mR on rare predicates',
 }
-OPEN_IMAGES = ('oi-R@50', 'wmAP_rel', 'wmAP_phr', 'score_wtd')
 
 
 def format_scores(scores: Scores) -> str:
@@ -29,8 +29,8 @@ def format_scores(scores: Scores) -> str:
     for name, meaning in ROWS.items():
         if f'{name}@{TOP_K[0]}' in scores:
             table.add_row([name, *(cell(f'{name}@{k}') for k in TOP_K), meaning])
-    if OPEN_IMAGES[0] not in scores:
+    if open_images.KEYS[0] not in scores:
         return str(table)
-    extra = PrettyTable(OPEN_IMAGES, align='r')
-    extra.add_row([cell(key) for key in OPEN_IMAGES])
+    extra = PrettyTable(open_images.KEYS, align='r')
+    extra.add_row([cell(key) for key in open_images.KEYS])
     return f'{table}\n{extra}'

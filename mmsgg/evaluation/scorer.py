@@ -9,7 +9,14 @@ from mmsgg.structures import SceneGraph, Statistics, Vocabulary
 
 from . import open_images
 from .matching import first_hits, overlaps, rank_triplets
-from .recall import frequency_groups, harmonic_mean, image_mean, mean_recall, predicate_recalls
+from .recall import (
+    GROUPS,
+    frequency_groups,
+    harmonic_mean,
+    image_mean,
+    mean_recall,
+    predicate_recalls,
+)
 
 TOP_K = (20, 50, 100)
 Scores = dict[str, float | None]
@@ -103,7 +110,7 @@ class Scorer:
         return ~np.isin(triplets @ code, self.statistics.triplets[:, :3] @ code)
 
     def _details(self, recalls: np.ndarray, k: int) -> Scores:
-        scores: Scores = dict.fromkeys(f'{group}-mR@{k}' for group in ('head', 'body', 'tail'))
+        scores: Scores = dict.fromkeys(f'{group}-mR@{k}' for group in GROUPS)
         if self.statistics is not None:
             groups = frequency_groups(self.statistics.predicate_counts, self.group_sizes)
             scores |= {f'{name}-mR@{k}': mean_recall(recalls[own]) for name, own in groups.items()}

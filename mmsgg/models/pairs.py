@@ -29,7 +29,7 @@ class PairSampler:
 
     Args:
         max_pairs: At most this many pairs per image.
-        max_annotated: At most this many of them annotated; the rest are labelled background.
+        max_annotated: At most this many of them annotated. Unannotated pairs fill the rest.
     """
 
     def __init__(self, max_pairs: int = 1024, max_annotated: int = 256) -> None:
