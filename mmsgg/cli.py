@@ -22,15 +22,13 @@ MACHINE_FAULTS = (
 )
 
 
-def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+def add_part_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that swap one part of any config."""
     add = parser.add_argument
-    add('config', help='the config file')
     add('--task', choices=['predcls', 'sgcls', 'sgdet'], help='replace the task')
     add('--dataset', help='a name in configs/_base_/datasets, or a file: replace the dataset')
     add('--data-root', help='the folder that holds the dataset')
     add('--detector', help='a name in configs/_base_/detectors, or a file: replace the detector')
-    add('--work-dir', help='where results go (default: work_dirs/<config name>)')
-    add('--seed', type=int, help='the random seed')
     add(
         '--cfg-options',
         nargs='+',
@@ -38,6 +36,14 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
         metavar='KEY=VALUE',
         help='change config values, such as train_dataloader.batch_size=8',
     )
+
+
+def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add('config', help='the config file')
+    add_part_arguments(parser)
+    add('--work-dir', help='where results go (default: work_dirs/<config name>)')
+    add('--seed', type=int, help='the random seed')
     add('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], help='how the ranks are started')
     add('--local_rank', '--local-rank', type=int, default=0, help='set by the launcher')
 

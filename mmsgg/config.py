@@ -36,16 +36,37 @@ def load_config(
     cfg = Config.fromfile(path)
     for kind, name in (('dataset', dataset), ('detector', detector)):
         if name is not None:
-            for key, value in Config.fromfile(_part_file(kind, name)).items():
-                cfg[key] = value
+            _swap(cfg, kind, name)
     if task is not None:
         cfg.model.task = task
+    options = options or {}
+    if stand_in := cfg.get('detector_for', {}).get(options.get('model.task', cfg.model.task)):
+        _swap(cfg, 'detector', stand_in)
     if data_root is not None:
         cfg.dataset.data_root = data_root
-    cfg.merge_from_dict(options or {})
+    cfg.merge_from_dict(options)
+    _join_stages(cfg)
     if not cfg.get('work_dir'):
         cfg.work_dir = str(Path('work_dirs', Path(path).stem))
     return cfg
+
+
+def _swap(cfg: Config, kind: str, name: str) -> None:
+    if kind == 'detector':
+        for key in ('detector_for', 'detector_stages'):
+            cfg.pop(key, None)
+    for key, value in Config.fromfile(_part_file(kind, name)).items():
+        cfg[key] = value
+
+
+def _join_stages(cfg: Config) -> None:
+    """Put the stages that train the detector, then those that relabel, before the config's own."""
+    detecting, relabelling = cfg.pop('detector_stages', {}), cfg.pop('label_stages', {})
+    if cfg.get('detector_from') or cfg.get('load_from'):
+        detecting = {}
+    joined = Config({**detecting, **relabelling})
+    joined.merge_from_dict(cfg.stages)
+    cfg.stages = joined.to_dict()
 
 
 def _part_file(kind: str, name: str) -> Path:
@@ -60,26 +81,43 @@ def _part_file(kind: str, name: str) -> Path:
 def stage_config(cfg: Config, name: str) -> Config:
     """Return ``cfg`` with the options of its stage ``name`` merged in."""
     merged = copy.deepcopy(cfg)
-    merged.merge_from_dict({k: v for k, v in cfg.stages[name].items() if k != 'type'})
+    options = copy.deepcopy(cfg.stages[name])
+    merged.merge_from_dict({k: v for k, v in options.items() if k != 'type'})
     return merged
 
 
 def model_config(cfg: Config) -> dict[str, Any]:
-    """Return the whole model: ``cfg.model`` over the parts from the detector and dataset files."""
+    """Return the whole model: ``cfg.model`` over what the other files of the config supply."""
     content = cfg.to_dict()
     model = content['model']
-    for key in ('detector', 'features', 'word_vectors'):
-        own = model.get(key, {})
-        # A part of another type shares no options with the one that it replaces.
-        if own.get('type', content[key]['type']) == content[key]['type']:
-            part = Config(content[key])
-            part.merge_from_dict(own)
-            model[key] = part.to_dict()
+    if 'relation_head' not in model:
+        return _over(model, {'detector': content['detector']})
     head = MODELS.get(model['relation_head']['type'])
     accepted = inspect.signature(head).parameters if head else ()
-    defaults = {key: value for key, value in content['head_defaults'].items() if key in accepted}
-    model['relation_head'] = defaults | model['relation_head']
-    return model
+    parts = {key: content[key] for key in ('detector', 'features', 'word_vectors')}
+    parts['relation_head'] = {k: v for k, v in content['head_defaults'].items() if k in accepted}
+    for key in ('model_defaults', 'debiasing'):
+        parts = _over(content.get(key, {}), parts)
+    return _over(model, parts)
+
+
+def _over(own: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
+    """Merge two sets of parts. A part of another type takes no options from the default."""
+    merged = defaults | own
+    for key in own.keys() & defaults.keys():
+        new, old = own[key], defaults[key]
+        if not (isinstance(new, dict) and isinstance(old, dict)):
+            continue
+        if len({part['type'] for part in (new, old) if 'type' in part}) < 2:
+            part = Config(old)
+            part.merge_from_dict(new)
+            merged[key] = part.to_dict()
+    return merged
+
+
+def as_list(option: Any) -> list[Any]:
+    """Return an option that may be one part, several or None as a list."""
+    return list(option) if isinstance(option, list | tuple) else [option] * (option is not None)
 
 
 def build_dataset(cfg: Config) -> SceneGraphDataset:

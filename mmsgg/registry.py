@@ -14,11 +14,12 @@ DATA_SAMPLERS = _child(root.DATA_SAMPLERS, 'engine')
 HOOKS = _child(root.HOOKS, 'engine')
 LOOPS = _child(root.LOOPS, 'engine')
 METRICS = _child(root.METRICS, 'evaluation.metrics')
-# Every torch module: detectors, feature extractors, heads, pseudo-labellers, threshold policies.
+# Every torch module: detectors, feature extractors, heads, necks, debiasers, pseudo-labellers.
 MODELS = _child(root.MODELS, 'models')
 OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'engine')
+PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'engine')
 RUNNERS = _child(root.RUNNERS, 'engine')
-# Parts without weights: pair samplers, word vectors and stages.
+# Parts without weights: pair samplers, word vectors, relabellers and stages.
 TASK_UTILS = _child(root.TASK_UTILS, 'models', 'engine')
 VISUALIZERS = _child(root.VISUALIZERS, 'visualization')
 
@@ -28,5 +29,4 @@ LOG_PROCESSORS = _child(root.LOG_PROCESSORS)
 MODEL_WRAPPERS = _child(root.MODEL_WRAPPERS)
 OPTIMIZERS = _child(root.OPTIMIZERS)
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS)
-PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS)
 VISBACKENDS = _child(root.VISBACKENDS)

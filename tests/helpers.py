@@ -4,15 +4,25 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
-from mmsgg.config import load_config, model_config
+from mmsgg.config import load_config, model_config, stage_config
+from mmsgg.models.detectors import MMDetDetector
 from mmsgg.registry import MODELS
-from mmsgg.structures import Sample, SceneGraph, Statistics, Vocabulary
+from mmsgg.structures import GraphSet, Sample, SceneGraph, Statistics, Vocabulary
 from mmsgg.structures.batch import Batch
 
 ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / 'configs/stsgg/motif_vg.py'
+HEADS = {
+    name: ROOT / f'configs/stsgg/{name}_vg.py'
+    for name in ('motif', 'vctree', 'bgnn', 'bgnn_gsl', 'hetsgg', 'hetsgg_gsl')
+}
+DEVICES = [
+    'cpu',
+    pytest.param('cuda', marks=pytest.mark.skipif(not torch.cuda.is_available(), reason='no GPU')),
+]
 
 
 def tiny_options(root):
@@ -27,10 +37,10 @@ def tiny_options(root):
     }
 
 
-def tiny_config(root, work_dir, options=None, **flags):
+def tiny_config(root, work_dir, options=None, config=CONFIG, **flags):
     options = tiny_options(root) | {'work_dir': str(work_dir)} | (options or {})
     flags = {'dataset': 'sample', 'detector': 'tiny'} | flags
-    return load_config(CONFIG, options=options, **flags)
+    return load_config(config, options=options, **flags)
 
 
 def tiny_flags(root):
@@ -102,21 +112,43 @@ def random_graph(rng, boxes, relations, classes=3, predicates=4):
     return graph(np.hstack([corners, corners + sides]), rng.integers(0, classes, boxes), rows)
 
 
-def batch_of(graphs):
-    """A batch of 100x100 images, with outputs like the tiny detector's that follow the boxes."""
+def graph_set(graphs):
+    def joined(name):
+        arrays = [getattr(g, name) for g in graphs]
+        return np.concatenate(arrays), np.cumsum([0, *map(len, arrays)])
+
+    names, sizes = np.arange(len(graphs)).astype(str), np.full((len(graphs), 2), 100)
+    objects = joined('boxes')[0], *joined('labels')
+    return GraphSet('', vocabulary(), names, names, sizes, *objects, *joined('relations'))
+
+
+def batch_of(graphs, detections=None):
+    """A batch of 100x100 images, with outputs like a small detector's that follow the boxes.
+
+    With a graph of ``detections`` for each image, it is a batch for SGDet.
+    """
     samples = [Sample(i, '', (100, 100), g) for i, g in enumerate(graphs)]
     features = []
-    for g in graphs:
+    for g in detections or graphs:
         generator = torch.Generator().manual_seed(int(g.boxes.sum()))
         shapes = {'objects': (len(g.boxes), 32), 'map': (1, 4, 5, 32)}
         features.append({k: torch.randn(s, generator=generator).half() for k, s in shapes.items()})
+        if detections:
+            features[-1] |= dict(
+                pyramid=torch.randn(28 * 28 + 14 * 14 + 7 * 7, 16, generator=generator).half(),
+                grids=torch.tensor([[[28, 28, 4], [14, 14, 8], [7, 7, 16]]]),
+                input_size=torch.tensor([[100, 100]]),
+                detections=torch.tensor(g.boxes),
+                logits=torch.randn(len(g.boxes), 4, generator=generator)
+                + 3 * torch.eye(4)[g.labels],
+            )
     return Batch.of(samples, features)
 
 
-def build_model(task='predcls', detector='tiny', options=None):
-    cfg = load_config(CONFIG, task, 'sample', detector=detector, options=options)
-    cfg.merge_from_dict(cfg.stages.self_train)
+def build_model(task='predcls', detector='tiny', options=None, config=CONFIG):
+    """The model of a config's self-training stage, for 3 classes and 4 predicates."""
+    cfg = load_config(config, task, 'sample', detector=detector, options=options)
     supplied = dict(vocabulary=vocabulary(), statistics=statistics([9, 5, 2, 0]))
-    model = MODELS.build(model_config(cfg), default_args=supplied)
-    model.init_weights()
+    model = MODELS.build(model_config(stage_config(cfg, 'self_train')), default_args=supplied)
+    model.init_weights(detector_loaded=isinstance(model.detector, MMDetDetector))
     return model

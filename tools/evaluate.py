@@ -18,6 +18,7 @@ def main() -> None:
         '--train-ann', metavar='FILE', help='the training split: adds zero-shot and group recall'
     )
     parser.add_argument('--openimages', action='store_true', help='add the Open Images scores')
+    parser.add_argument('--detection', action='store_true', help='add the mAP of the objects')
     args = parser.parse_args()
     inputs = filter(None, (args.annotations, args.predictions, args.train_ann))
     if args.out and Path(args.out).resolve() in {Path(path).resolve() for path in inputs}:
@@ -28,7 +29,9 @@ def main() -> None:
     from mmsgg.utils import write_json
 
     with plain_errors():
-        scores = evaluate(args.annotations, args.predictions, args.train_ann, args.openimages)
+        scores = evaluate(
+            args.annotations, args.predictions, args.train_ann, args.openimages, args.detection
+        )
         print(format_scores(scores))
         if args.out:
             write_json(args.out, scores)

@@ -1,16 +1,4 @@
-# Motif + ST-SGG: the plain model, then the whole schedule again with pseudo-labels.
-_base_ = '../baselines/plain_motif_vg.py'
+# Motif + ST-SGG.
+_base_ = ['../_base_/default.py', '../_base_/models/motif.py', '../_base_/stages/stsgg.py']
 
-stages = dict(
-    self_train=dict(
-        model=dict(
-            pseudo_labeller=dict(
-                type='PseudoLabeller',
-                policy=dict(type='CATM', alpha_inc=0.8, alpha_dec=0.4),
-                max_per_class=3,
-            ),
-            relation_loss=dict(beta=1.0),
-        ),
-        default_hooks=dict(checkpoint=dict(watch='F@100')),
-    ),
-)
+stages = dict(self_train=dict(model=dict(pseudo_labeller=dict(policy=dict(alpha_inc=0.8)))))

@@ -6,6 +6,7 @@ import numpy as np
 
 from mmsgg.datasets import read_coco
 from mmsgg.evaluation import Scorer, read_predictions
+from mmsgg.evaluation import detection as objects
 from mmsgg.evaluation.scorer import Record, Scores
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
 from mmsgg.utils import InputError
@@ -21,12 +22,14 @@ def evaluate(
     predictions: str | Path,
     train_annotations: str | Path | None = None,
     openimages: bool = False,
+    detection: bool = False,
 ) -> Scores:
     """Score a prediction file against a COCO file with relations. No image is read.
 
     Args:
         train_annotations: The training split, for zero-shot and group recalls.
         openimages: Add the Open Images scores.
+        detection: Add the mAP of the objects.
 
     Returns:
         The scores of docs/metrics.md, in percent. An image without a prediction scores 0.
@@ -38,10 +41,15 @@ def evaluate(
     scorer = Scorer(truth.vocabulary, statistics, openimages)
     index = {as_id(image_id): i for i, image_id in enumerate(truth.image_ids.tolist())}
 
+    found: dict[Id, objects.Matches] = {}
+
     def match(image_id: Id, prediction: SceneGraph) -> Record | None:
         if image_id not in index:
             raise ValueError(f'{annotations} has no such image')
-        return scorer.match(truth[index[image_id]].graph, prediction)
+        graph = truth[index[image_id]].graph
+        if detection:
+            found[image_id] = objects.match(graph, prediction)
+        return scorer.match(graph, prediction)
 
     records = read_predictions(predictions, truth.vocabulary, match)
     absent = {image_id: match(image_id, _NOTHING) for image_id in index.keys() - records.keys()}
@@ -50,7 +58,8 @@ def evaluate(
             '%s lacks %d of the images with relations; they score 0.', predictions, count
         )
     records |= absent
-    return scorer.summarize(records[image_id] for image_id in index)
+    scores = scorer.summarize(records[image_id] for image_id in index)
+    return scores | (objects.summarize([found[i] for i in index]) if detection else {})
 
 
 def _statistics(train: GraphSet, target: Vocabulary) -> Statistics:

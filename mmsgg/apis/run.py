@@ -7,7 +7,7 @@ import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
-from mmsgg.config import build_dataset, stage_config
+from mmsgg.config import as_list, build_dataset
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.evaluation import format_scores
 from mmsgg.evaluation.predictions import is_own_file
@@ -33,8 +33,12 @@ def run_training(cfg: Config) -> Scores:
     cfg = copy.deepcopy(cfg)
     dataset = _read_dataset(cfg, SPLITS)
     for split in ('train', 'val'):
-        if not len((graphs := dataset.split(split)).related_images()):
-            raise InputError(f'{graphs.source} has no relations, but the {split} split needs some.')
+        graphs = dataset.split(split)
+        what, some = 'relations', graphs.related_images()
+        if 'relation_head' not in cfg.model:
+            what, some = 'boxes', graphs.boxes
+        if not len(some):
+            raise InputError(f'{graphs.source} has no {what}, but the {split} split needs some.')
 
     from mmengine.dist import barrier, is_main_process
 
@@ -47,7 +51,9 @@ def run_training(cfg: Config) -> Scores:
     last = run_stages(cfg, dataset, WorkDir(cfg, dataset))
     last.work_dir, model_file = cfg.work_dir, Path(cfg.work_dir, MODEL)
     if is_main_process():
-        Checkpoint.read(last.load_from).write(model_file)
+        Checkpoint.read(
+            last.load_from if 'relation_head' in last.model else last.detector_from
+        ).write(model_file)
     barrier()
     return _test(last, model_file, dataset)
 
@@ -58,14 +64,17 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     Args:
         out: Where to write the predictions, as JSON.
     """
-    cfg = stage_config(cfg, list(cfg.stages)[-1])
     if out is not None:
         _check_out(Path(out))
-        metrics = (
-            cfg.test_evaluator if isinstance(cfg.test_evaluator, list) else [cfg.test_evaluator]
-        )
-        cfg.test_evaluator = [*metrics, dict(type='PredictionWriter', out_file=out)]
-    return _test(cfg, checkpoint, _read_dataset(cfg, ('test',)))
+    dataset = _read_dataset(cfg, ('test',))
+
+    from mmsgg.engine.stages import open_stage
+
+    cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
+    if out is not None:
+        writer = dict(type='PredictionWriter', out_file=out)
+        cfg.test_evaluator = [*as_list(cfg.test_evaluator), writer]
+    return _test(cfg, checkpoint, dataset)
 
 
 def _check_out(path: Path) -> None:
@@ -94,6 +103,9 @@ def _test(cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset) -> Sc
     from mmsgg.engine.work_dir import METRICS
 
     cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
+    metrics = as_list(cfg.test_evaluator)
+    if cfg.model.task == 'sgdet' and all(one['type'] != 'DetectionMetric' for one in metrics):
+        cfg.test_evaluator = [*metrics, dict(type='DetectionMetric')]
     # The logger would print every predicate's recall on one line.
     cfg.default_hooks.logger = None
     runner = SceneGraphRunner.from_cfg(cfg, dataset)

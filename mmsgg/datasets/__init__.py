@@ -2,12 +2,14 @@
 
 from .base import SPLITS, SceneGraphDataset
 from .coco import CocoDataset, read_coco
+from .open_images import OpenImagesDataset
 from .sample import SampleDataset
 from .visual_genome import VisualGenomeDataset
 
 __all__ = [
     'SPLITS',
     'CocoDataset',
+    'OpenImagesDataset',
     'SampleDataset',
     'SceneGraphDataset',
     'VisualGenomeDataset',

@@ -1,6 +1,5 @@
 """COCO with relations: the format for one's own data."""
 
-import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,7 +9,7 @@ import numpy as np
 from mmsgg.registry import DATASETS
 from mmsgg.structures import GraphSet, Vocabulary
 from mmsgg.utils import InputError, read_json
-from mmsgg.utils.records import Id, as_id, as_number, as_text, look_up, parse_records
+from mmsgg.utils.records import Id, as_id, as_name, as_number, as_text, look_up, parse_records
 
 from .base import SceneGraphDataset
 
@@ -106,9 +105,7 @@ class _CocoFile:
         return table
 
     def names(self, section: str) -> dict[Id, str]:
-        names = self.by_id(
-            section, lambda record: unicodedata.normalize('NFC', as_text(record['name'], 'name'))
-        )
+        names = self.by_id(section, lambda record: as_name(record['name'], 'name'))
         return dict(sorted(names.items(), key=lambda item: (isinstance(item[0], str), item[0])))
 
     def parse_image(self, record: Record) -> tuple[str, int, int]:

@@ -1,15 +1,18 @@
 from .hooks import CATMHook, CheckpointKeeperHook, PictureHook
 from .loading import ResumableSampler
 from .loop import SizedTrainLoop
-from .optim import BFloat16OptimWrapper
+from .optim import BFloat16OptimWrapper, PlateauLR
 from .runner import SceneGraphRunner
-from .stages import Stage, TrainStage, run_stages
+from .stages import DetectorStage, RelabelStage, Stage, TrainStage, run_stages
 
 __all__ = [
     'BFloat16OptimWrapper',
     'CATMHook',
     'CheckpointKeeperHook',
+    'DetectorStage',
     'PictureHook',
+    'PlateauLR',
+    'RelabelStage',
     'ResumableSampler',
     'SceneGraphRunner',
     'SizedTrainLoop',

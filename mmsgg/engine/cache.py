@@ -7,8 +7,10 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +22,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from mmsgg.models.detectors import Detector
-from mmsgg.structures import GraphSet, Sample
+from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError, atomic_write
 from mmsgg.utils.images import load_image
 from mmsgg.utils.memo import file_digest, map_files
@@ -29,7 +31,33 @@ from mmsgg.utils.memo import file_digest, map_files
 FORMAT_VERSION = 1
 # Left free for checkpoints and logs.
 SPARE_BYTES = 500_000_000
-T = TypeVar('T')
+# Outputs for which float16 has too few digits.
+EXACT = ('boxes', 'class_boxes', 'detections', 'logits')
+Reader = Callable[[int], dict[str, Tensor]]
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Reads the cached outputs of some images, by position."""
+
+    folder: Path
+    keys: np.ndarray
+
+    def __call__(self, position: int) -> dict[str, Tensor]:
+        return read_entry(self.folder, self.keys[position])
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Reads some images as a detector's inputs, by position."""
+
+    detector: Detector
+    graphs: GraphSet
+    indices: np.ndarray
+
+    def __call__(self, position: int) -> dict[str, Tensor]:
+        sample = self.graphs[self.indices[position]]
+        return self.detector.prepare(load_image(sample.path, sample.size), sample.graph.boxes)
 
 
 class DetectorCache:
@@ -38,39 +66,47 @@ class DetectorCache:
     The folder is named by the detector's config, weights and code; an entry by the content of the
     image file, its size and its boxes. Changed inputs therefore never meet an old entry, and
     processes can share the cache without locks: entries appear atomically and never change.
+
+    Under torch.distributed, every rank must make the same calls.
     """
 
     def __init__(self, root: str | Path, detector: Detector, config: dict[str, Any]) -> None:
-        self.root, self.detector = Path(root), detector
-        self.folder = self.root / f'{type(detector).__name__}_{_fingerprint(detector, config)}'
+        self.root, self.detector, self.config = Path(root), detector, config
+        trunk = detector.trunk
+        self.trunk = None if trunk is None else DetectorCache(root, trunk, {})
+
+    @cached_property
+    def folder(self) -> Path:
+        name = f'{type(self.detector).__name__}_{_fingerprint(self.detector, self.config)}'
+        return self.root / name
+
+    def inputs(self, graphs: GraphSet, indices: np.ndarray, title: str) -> Reader:
+        """Return a reader of what the detector takes for the images ``indices``."""
+        if self.trunk is not None:
+            return self.trunk.outputs(graphs, indices, title)
+        _check_files(graphs, indices)
+        return Prepared(self.detector, graphs, indices)
+
+    def outputs(self, graphs: GraphSet, indices: np.ndarray, title: str) -> Reader:
+        """Return a reader of what it gives for them."""
+        return Entries(self.folder, self.fill(graphs, indices, title))
 
     def fill(self, graphs: GraphSet, indices: np.ndarray, title: str) -> np.ndarray:
-        """Compute what is missing for the images ``indices``, and return their keys.
-
-        Under torch.distributed, every rank must call this.
-        """
+        """Compute what is missing for the images ``indices``, and return their keys."""
+        read = self.inputs(graphs, indices, title)
         keys = self._keys(graphs, indices)
         rank, world_size = get_dist_info()
-        jobs = list(zip(keys, indices.tolist(), strict=True))
-        self._compute(graphs, jobs[rank::world_size], title, world_size)
+        jobs = list(zip(keys, range(len(keys)), strict=True))
+        boxes = np.diff(graphs.box_offsets)[indices]
+        self._compute(read, jobs[rank::world_size], boxes, title, world_size)
         if world_size > 1:
             barrier()
             # Nodes without a common disk still lack the other nodes' shares.
-            self._compute(graphs, jobs[rank:] + jobs[:rank], title, 1)
+            self._compute(read, jobs[rank:] + jobs[:rank], boxes, title, 1)
         return np.array(keys)
 
     def _keys(self, graphs: GraphSet, indices: np.ndarray) -> list[str]:
-        try:
-            digests = map_files(file_digest, graphs.paths[indices].tolist(), self.root)
-        except FileNotFoundError as error:
-            missing = [i for i in indices if not Path(graphs.paths[i]).exists()]
-            if not missing:
-                raise
-            raise InputError(
-                f'{graphs.source}: the file of image {graphs.image_ids[missing[0]]}, '
-                f'{error.filename}, is missing, as are {len(missing) - 1:,} more. To train on '
-                'boxes and labels without images, pass --detector layout.'
-            ) from None
+        digests = map_files(file_digest, graphs.paths[indices].tolist(), self.root)
         keys = []
         for digest, i in zip(digests, indices.tolist(), strict=True):
             boxes = graphs.boxes[graphs.box_offsets[i] : graphs.box_offsets[i + 1]]
@@ -79,44 +115,46 @@ class DetectorCache:
         return keys
 
     def _compute(
-        self, graphs: GraphSet, jobs: list[tuple[str, int]], title: str, ranks: int
+        self, read: Reader, jobs: list[tuple[str, int]], boxes: np.ndarray, title: str, ranks: int
     ) -> None:
         todo = [(key, i) for key, i in jobs if not _entry(self.folder, key).exists()]
         if not todo:
             return
         self.detector.to(get_device())
-        samples = [graphs[i] for _, i in todo]
-        self._check_space(samples, ranks)
-        prepared = _prefetch(self._prepare, samples)
-        bar = tqdm(todo, f'Detector on {title}', unit='image', disable=get_dist_info()[0] > 0)
-        for (key, _), inputs in zip(bar, prepared, strict=True):
+        positions = [i for _, i in todo]
+        # An entry of average size stands for all.
+        typical = positions[np.abs(boxes[positions] - boxes[positions].mean()).argmin()]
+        self._check_space(len(self._encode(read(typical))) * len(todo) * ranks + SPARE_BYTES)
+        name = f'{type(self.detector).__name__} on {title}'
+        bar = tqdm(todo, name, unit='image', disable=get_dist_info()[0] > 0)
+        for (key, _), inputs in zip(bar, _prefetch(read, positions), strict=True):
             with atomic_write(_entry(self.folder, key)) as file:
                 file.write(self._encode(inputs))
 
-    def _prepare(self, sample: Sample) -> dict[str, Tensor]:
-        return self.detector.prepare(load_image(sample.path, sample.size), sample.graph.boxes)
-
-    @torch.inference_mode()
+    @torch.no_grad()
     def _encode(self, inputs: dict[str, Tensor]) -> bytes:
         outputs = self.detector(**{key: value.to(get_device()) for key, value in inputs.items()})
-        return save(
-            {
-                key: (value.half() if value.is_floating_point() else value).cpu().contiguous()
-                for key, value in outputs.items()
-            }
-        )
+        for key, value in outputs.items():
+            halved = value.half() if value.is_floating_point() and key not in EXACT else value
+            outputs[key] = halved.cpu().contiguous()
+        return save(outputs)
 
-    def _check_space(self, samples: Sequence[Sample], ranks: int) -> None:
-        # An entry of average size stands for all.
-        counts = np.array([len(sample.graph.boxes) for sample in samples])
-        typical = samples[np.abs(counts - counts.mean()).argmin()]
-        needed = len(self._encode(self._prepare(typical))) * len(samples) * ranks + SPARE_BYTES
+    def _check_space(self, needed: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         if needed > (free := shutil.disk_usage(self.folder).free):
             raise InputError(
                 f'The detector cache needs {needed / 1e9:.1f} GB more in {self.root}, but '
                 f'{free / 1e9:.1f} GB are free. Make room, or pass --cfg-options cache_dir=FOLDER.'
             )
+
+
+def _check_files(graphs: GraphSet, indices: np.ndarray) -> None:
+    if missing := [i for i in indices if not Path(graphs.paths[i]).exists()]:
+        raise InputError(
+            f'{graphs.source}: the file of image {graphs.image_ids[missing[0]]}, '
+            f'{graphs.paths[missing[0]]}, is missing, as are {len(missing) - 1:,} more. To train '
+            'on boxes and labels without images, pass --detector layout.'
+        )
 
 
 def read_entry(folder: Path, key: str) -> dict[str, Tensor]:
@@ -135,7 +173,8 @@ def _entry(folder: Path, key: str) -> Path:
 
 
 def _fingerprint(detector: Detector, config: dict[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps([FORMAT_VERSION, config], sort_keys=True).encode())
+    settings = [FORMAT_VERSION, config, detector.settings()]
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for name, tensor in detector.state_dict().items():
         digest.update(name.encode() + tensor.cpu().flatten().view(torch.uint8).numpy().tobytes())
     # Editing a detector changes its outputs as surely as new weights do.
@@ -147,12 +186,12 @@ def _fingerprint(detector: Detector, config: dict[str, Any]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _prefetch(function: Callable[[Sample], T], samples: Sequence[Sample]) -> Iterator[T]:
+def _prefetch(read: Reader, positions: Sequence[int]) -> Iterator[dict[str, Tensor]]:
     """Like ``map``, with a few results computed ahead in threads."""
     with ThreadPoolExecutor(4) as pool:
-        ahead: deque[Future[T]] = deque()
-        for sample in samples:
-            ahead.append(pool.submit(function, sample))
+        ahead: deque[Future[dict[str, Tensor]]] = deque()
+        for position in positions:
+            ahead.append(pool.submit(read, position))
             if len(ahead) > 8:
                 yield ahead.popleft().result()
         while ahead:

@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -89,23 +90,40 @@ class Checkpoint:
 
     def load_into(self, model: nn.Module, path: str | Path, skip: tuple[str, ...] = ()) -> None:
         """Copy the weights, or refuse unless all fit. Keys that start with ``skip`` stay."""
-        own = {k: v for k, v in model.state_dict().items() if not k.startswith(skip)}
-        saved = {k: v for k, v in self.weights.items() if not k.startswith(skip)}
-        faults = {
-            'missing from it': sorted(own.keys() - saved.keys()),
-            'not in the model': sorted(saved.keys() - own.keys()),
-            'of another shape': [k for k in own if k in saved and own[k].shape != saved[k].shape],
-        }
-        if any(faults.values()):
-            lines = [
-                f'  {len(keys)} {why}, such as {keys[0]}' for why, keys in faults.items() if keys
-            ]
-            detector = self.config['detector']
+        self._load(model, path, lambda key: not key.startswith(skip))
+
+    def load_detector(self, model: Any, path: str | Path) -> None:
+        """Copy the detector's weights alone."""
+        if self.vocabulary.classes != model.vocabulary.classes:
             raise InputError(
-                f'The weights in {path} do not fit the model of this config:\n'
-                + '\n'.join(lines)
-                + f'\nIt holds {self.config["relation_head"]["type"]} for {self.config["task"]} on '
-                f'{detector.get("backbone", detector)["type"]}. Pass the config, and the --task, '
-                '--dataset and --detector, with which it was trained.'
+                f'The detector in {path} has other classes than the dataset, or another order.'
+            )
+        self._load(model, path, lambda key: key.startswith('detector.'))
+
+    def _load(self, model: nn.Module, path: str | Path, wanted: Callable[[str], bool]) -> None:
+        saved = {key: value for key, value in self.weights.items() if wanted(key)}
+        own = {key: value for key, value in model.state_dict().items() if wanted(key)}
+        if faults := misfits(own, saved):
+            detector, head = self.config['detector'], self.config.get('relation_head')
+            kind = detector.get('backbone', detector)['type']
+            held = f'{kind} alone, for --cfg-options detector_from=FILE'
+            if head is not None:
+                held = f'{head["type"]} for {self.config["task"]} on {kind}'
+            raise InputError(
+                f'The weights in {path} do not fit the model of this config:\n{faults}\n'
+                f'It holds {held}. Pass the config, and the --task, --dataset and --detector, with '
+                'which it was trained.'
             )
         model.load_state_dict(saved, strict=False)
+
+
+def misfits(own: dict[str, Tensor], saved: dict[str, Tensor]) -> str:
+    """Describe in indented lines why a file's weights do not fit a model's; '' if they do."""
+    faults = {
+        'missing from it': sorted(own.keys() - saved.keys()),
+        'not in the model': sorted(saved.keys() - own.keys()),
+        'of another shape': [k for k in own if k in saved and own[k].shape != saved[k].shape],
+    }
+    return '\n'.join(
+        f'  {len(keys)} {why}, such as {keys[0]}' for why, keys in faults.items() if keys
+    )

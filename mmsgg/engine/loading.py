@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from mmengine.dist import get_dist_info
 from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
+from mmsgg.models import BatchModel
 from mmsgg.registry import DATA_SAMPLERS
-from mmsgg.structures import GraphSet, Sample, Statistics
+from mmsgg.structures import GraphSet, Sample
 from mmsgg.structures.batch import Batch
 
-from .cache import DetectorCache, read_entry
+from .cache import DetectorCache
 
 Item = tuple[Sample, dict[str, Tensor]]
 
@@ -21,34 +23,47 @@ Item = tuple[Sample, dict[str, Tensor]]
 class CachedImages(Dataset[Item]):
     """The images of one split, each with its detector outputs. Building one fills the cache.
 
-    The training split leaves out images without relations, which would be taught as background.
+    A detector that learns, or is not cached, gets its inputs instead. The training split leaves
+    out images without relations, which would be taught as background; or, for a detector, those
+    without boxes.
+
+    Attributes:
+        repeats: How often the sampler draws each of them in one pass.
     """
 
     def __init__(
-        self, graphs: GraphSet, split: str, cache: DetectorCache, statistics: Statistics
+        self, graphs: GraphSet, split: str, cache: DetectorCache, model: BatchModel
     ) -> None:
-        self.graphs, self.folder = graphs, cache.folder
-        self.indices = graphs.related_images() if split == 'train' else np.arange(len(graphs))
-        self.keys = cache.fill(graphs, self.indices, split) if cache.detector.channels else None
-        self.metainfo = {'vocabulary': graphs.vocabulary, 'statistics': statistics}
+        self.graphs, self.indices = graphs, np.arange(len(graphs))
+        if split == 'train':
+            boxed = np.flatnonzero(np.diff(graphs.box_offsets))
+            self.indices = boxed if model.trains_detector else graphs.related_images()
+        self.repeats = np.ones_like(self.indices)
+        self.runs_detector = model.trains_detector or not model.detector.cached
+        shown = graphs.without_objects() if model.task == 'sgdet' and split != 'train' else graphs
+        source = cache.inputs if self.runs_detector else cache.outputs
+        self.read = source(shown, self.indices, split) if model.detector.channels else None
+        self.metainfo = {'vocabulary': graphs.vocabulary, 'statistics': model.statistics}
 
     def __len__(self) -> int:
         return len(self.indices)
 
     def __getitem__(self, index: int) -> Item:
-        features = {} if self.keys is None else read_entry(self.folder, self.keys[index])
-        return self.graphs[self.indices[index]], features
+        return self.graphs[self.indices[index]], {} if self.read is None else self.read(index)
 
-
-def collate(items: Sequence[Item]) -> dict[str, Any]:
-    """Return the ``batch`` for the model, and the ``samples`` for metrics and pictures."""
-    samples, features = zip(*items, strict=True)
-    return {'batch': Batch.of(samples, features), 'samples': samples}
+    def collate(self, items: Sequence[Item]) -> dict[str, Any]:
+        """Return the ``batch`` for the model, and the ``samples`` for metrics and pictures."""
+        samples, tensors = zip(*items, strict=True)
+        if self.runs_detector:
+            return {'batch': replace(Batch.of(samples), inputs=tensors), 'samples': samples}
+        return {'batch': Batch.of(samples, tensors), 'samples': samples}
 
 
 @DATA_SAMPLERS.register_module()
 class ResumableSampler(Sampler[int]):
     """An endless shuffled stream of indices that can start anywhere without loading what it skips.
+
+    Its length counts a repeated image once, so that resampling does not lengthen the schedule.
 
     Attributes:
         position: How many indices each rank has used. The train loop sets it.
@@ -56,15 +71,16 @@ class ResumableSampler(Sampler[int]):
 
     def __init__(self, dataset: Sized, seed: int) -> None:
         self.size, self.seed, self.position = len(dataset), seed, 0
+        self.pool = np.repeat(np.arange(self.size), getattr(dataset, 'repeats', 1))
 
     def __len__(self) -> int:
         return self.size
 
     def __iter__(self) -> Iterator[int]:
         rank, world_size = get_dist_info()
-        first_epoch, skip = divmod(self.position * world_size, self.size)
+        first_epoch, skip = divmod(self.position * world_size, len(self.pool))
         stream = itertools.chain.from_iterable(
-            np.random.default_rng([self.seed, epoch]).permutation(self.size).tolist()
+            np.random.default_rng([self.seed, epoch]).permutation(self.pool).tolist()
             for epoch in itertools.count(first_epoch)
         )
         return itertools.islice(stream, skip + rank, None, world_size)

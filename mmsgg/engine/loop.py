@@ -46,7 +46,7 @@ class SizedTrainLoop(BaseLoop):
     def run(self) -> torch.nn.Module:
         self.runner.call_hook('before_train')
         self.runner.call_hook('before_train_epoch')
-        while self.iter < self.max_iters and not self.stop_training:
+        while self.iter < self.max_iters and not self._stopped():
             self._run_round()
             # Batch norm statistics drift apart over ranks; all must score the model that is saved.
             for buffer in self.runner.model.buffers():
@@ -55,6 +55,10 @@ class SizedTrainLoop(BaseLoop):
         self.runner.call_hook('after_train_epoch')
         self.runner.call_hook('after_train')
         return self.runner.model
+
+    def _stopped(self) -> bool:
+        schedulers: Any = self.runner.param_schedulers or []
+        return self.stop_training or any(getattr(one, 'finished', False) for one in schedulers)
 
     def _run_round(self) -> None:
         runner, loader = self.runner, self.dataloader

@@ -2,25 +2,32 @@
 
 import copy
 import uuid
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from mmengine import ConfigDict
-from mmengine.dist import master_only
+from mmengine.dist import all_gather_object, master_only
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
+from torch.utils.data import DataLoader
 
-from mmsgg.config import build_dataset, differences, model_config
+from mmsgg.config import as_list, build_dataset, differences, model_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
-from mmsgg.models import SceneGraphModel
+from mmsgg.models import BatchModel
 from mmsgg.registry import MODELS, RUNNERS
+from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from .cache import DetectorCache
 from .checkpoint import Checkpoint
 from .distributed import start_process_group
-from .loading import CachedImages, collate
+from .loading import CachedImages
+from .relations_file import read_relations
+
+T = TypeVar('T')
 
 
 @RUNNERS.register_module()
@@ -42,18 +49,21 @@ class SceneGraphRunner(Runner):
         cache = DetectorCache(
             self.cfg.cache_dir, self.graph_model.detector, self.model_cfg['detector']
         )
+        self.images: dict[str, CachedImages] = {}
         for split in SPLITS:
             if (loader := kwargs[f'{split}_dataloader']) is not None:
-                images = self._images(split, cache)
-                setattr(
-                    self, f'_{split}_dataloader', dict(loader, dataset=images, collate_fn=collate)
-                )
+                images = self.images[split] = self._images(split, cache)
+                loader = dict(loader, dataset=images, collate_fn=images.collate)
+                setattr(self, f'_{split}_dataloader', loader)
 
     @classmethod
     def from_cfg(cls, cfg: Any, dataset: SceneGraphDataset | None = None) -> 'SceneGraphRunner':
         """Build from a config. Pass its ``dataset`` if that has been read already."""
         cfg = copy.deepcopy(cfg)
         start_process_group(cfg)
+        for scheduler in as_list(cfg.get('param_scheduler')):
+            if scheduler['type'] == 'PlateauLR':
+                scheduler.setdefault('monitor', cfg.default_hooks.checkpoint.watch)
         arguments = (
             'work_dir train_dataloader val_dataloader test_dataloader train_cfg val_cfg test_cfg '
             'auto_scale_lr optim_wrapper param_scheduler val_evaluator test_evaluator '
@@ -70,12 +80,12 @@ class SceneGraphRunner(Runner):
         )
 
     @property
-    def graph_model(self) -> SceneGraphModel:
+    def graph_model(self) -> Any:
         """The model without its distributed wrapper."""
         model: Any = self.model
         return model.module if is_model_wrapper(model) else model
 
-    def build_model(self, model: Any) -> SceneGraphModel:
+    def build_model(self, model: Any) -> BatchModel:
         self.model_cfg = model
         path = self._load_from
         saved = None if path is None else Checkpoint.read(path)
@@ -85,7 +95,9 @@ class SceneGraphRunner(Runner):
             vocabulary, statistics = self.dataset.split('train').vocabulary, self.dataset.statistics
         built = MODELS.build(model, default_args=dict(vocabulary=vocabulary, statistics=statistics))
         if saved is None or path is None:
-            built.init_weights()
+            if detector_from := self.cfg.get('detector_from'):
+                Checkpoint.read(detector_from).load_detector(built, detector_from)
+            built.init_weights(**({'detector_loaded': True} if detector_from else {}))
             return built
         if not saved.vocabulary.has_names_of(vocabulary):
             raise InputError(
@@ -104,12 +116,50 @@ class SceneGraphRunner(Runner):
         model = self.graph_model
         owner = 'the training split' if self._train_dataloader else f'the model {self._load_from}'
         graphs = self.dataset.split(split).relabelled(model.vocabulary, owner)
-        return CachedImages(graphs, split, cache, model.statistics)
+        if split != 'train' or model.trains_detector:
+            return CachedImages(graphs, split, cache, model)
+        if path := self.cfg.get('train_relations'):
+            graphs = read_relations(path, graphs)
+        images = CachedImages(graphs, split, cache, model)
+        for debiaser in model.debiasers:
+            debiaser.fit(graphs, self.seed)
+            images.repeats *= debiaser.repeats(graphs)[images.indices]
+        return images
+
+    @torch.no_grad()
+    def scan(self, split: str, use: Callable[[np.ndarray, Batch], T]) -> list[T]:
+        """Return, from all ranks, ``use(image indices, batch)`` for each batch of a split.
+
+        The model is in evaluation mode meanwhile, and the batch on its device.
+        """
+        images, model, options = self.images[split], self.graph_model, self.cfg.val_dataloader
+        groups = np.split(np.arange(len(images)), range(0, len(images), options.batch_size)[1:])
+        groups = groups[self.rank :: self.world_size]
+        workers = options.get('num_workers', 0)
+        loader = DataLoader(
+            images, batch_sampler=groups, num_workers=workers, collate_fn=images.collate
+        )
+        training = model.training
+        model.eval()
+        results = [
+            use(images.indices[group], model.data_preprocessor(data)['batch'])
+            for group, data in zip(groups, loader, strict=True)
+        ]
+        model.train(training)
+        return [result for own in all_gather_object(results) for result in own]
 
     def wrap_model(self, model_wrapper_cfg: Any, model: torch.nn.Module) -> torch.nn.Module:
         if self.distributed and model_wrapper_cfg is None and not torch.cuda.is_available():
             model_wrapper_cfg = ConfigDict(device_ids=None, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
+
+    def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        # With a paramwise_cfg, mmengine logs a line or a warning for each of hundreds of weights.
+        disabled, self.logger.disabled = self.logger.disabled, True
+        try:
+            return super().build_optim_wrapper(optim_wrapper)
+        finally:
+            self.logger.disabled = disabled
 
     def _init_model_weights(self) -> None:
         """:meth:`build_model` has done this."""
@@ -158,7 +208,9 @@ class SceneGraphRunner(Runner):
 
 def _check_inputs(saved: Checkpoint, config: dict[str, Any], path: str) -> None:
     """Refuse to test weights on other features than they were trained on, even if shapes fit."""
-    old, new = ({key: c[key] for key in ('detector', 'features')} for c in (saved.config, config))
-    # A source only says where the first weights came from.
-    if changes := differences(old, new, ignore=('source',)):
+    old, new = (
+        {key: c.get(key) for key in ('detector', 'features')} for c in (saved.config, config)
+    )
+    # These say where the first weights came from, and which outputs are kept where.
+    if changes := differences(old, new, ignore=('source', 'cached', 'max_detections', 'test_cfg')):
         raise InputError(f'{path} was trained with other settings: {"; ".join(changes)}.')

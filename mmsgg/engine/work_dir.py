@@ -18,7 +18,6 @@ from .hooks.pictures import PICTURES
 
 FORMAT_VERSION = 1
 PROGRESS, METRICS, MODEL = 'run.json', 'metrics.json', 'model.safetensors'
-# Besides the model and the data, these decide which weights a run ends with.
 SETTINGS = (
     'stages',
     'train_cfg',
@@ -26,6 +25,8 @@ SETTINGS = (
     'param_scheduler',
     'auto_scale_lr',
     'randomness',
+    'detector_from',
+    'train_relations',
 )
 
 
@@ -41,7 +42,7 @@ class WorkDir:
 
     def __init__(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         self.path = Path(cfg.work_dir)
-        self.settings = _settings(cfg, dataset)
+        self.settings = run_settings(cfg, dataset)
         self.finished: list[str] = []
         if is_main_process():
             self._open(cfg)
@@ -86,6 +87,10 @@ class WorkDir:
             self._clear([name for name in results if name not in (*self.finished, stage)], None)
             return
         source = Path(str(self._clear(results, str(checkpoint))))
+        # Later stages read what earlier ones left, such as new labels.
+        for name in self.finished:
+            if (folder := source.resolve().parent.with_name(name)).is_dir():
+                shutil.copytree(folder, self.path / name)
         (self.path / stage).mkdir(parents=True)
         shutil.copyfile(source, self.path / stage / LATEST)
         shutil.copyfile(
@@ -119,7 +124,8 @@ class WorkDir:
         write_json(self.path / PROGRESS, content)
 
 
-def _settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
+def run_settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
+    """Return what decides the weights that a run ends with."""
     return {
         'annotations': {split: dataset.split(split).digest() for split in ('train', 'val')},
         'model': model_config(cfg),

@@ -12,6 +12,7 @@ from mmengine.evaluator import BaseMetric
 from mmsgg.registry import METRICS
 from mmsgg.structures import SceneGraph
 
+from . import detection
 from .predictions import write_predictions
 from .scorer import Scorer, Scores
 
@@ -37,6 +38,20 @@ class SceneGraphMetric(BaseMetric):
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return self.scorer.summarize(results)
+
+
+@METRICS.register_module()
+class DetectionMetric(BaseMetric):
+    """The ``mAP`` of the objects."""
+
+    default_prefix = ''
+
+    def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
+        self.results.extend(map(detection.match, truths, data_samples))
+
+    def compute_metrics(self, results: list[Any]) -> Scores:
+        return detection.summarize(results)
 
 
 @METRICS.register_module()

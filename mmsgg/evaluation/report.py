@@ -2,7 +2,7 @@
 
 from prettytable import PrettyTable
 
-from . import open_images
+from . import detection, open_images
 from .scorer import TOP_K, Scores
 
 ROWS = {
@@ -29,8 +29,8 @@ def format_scores(scores: Scores) -> str:
     for name, meaning in ROWS.items():
         if f'{name}@{TOP_K[0]}' in scores:
             table.add_row([name, *(cell(f'{name}@{k}') for k in TOP_K), meaning])
-    if open_images.KEYS[0] not in scores:
-        return str(table)
-    extra = PrettyTable(open_images.KEYS, align='r')
-    extra.add_row([cell(key) for key in open_images.KEYS])
-    return f'{table}\n{extra}'
+    keys = [key for key in (*open_images.KEYS, detection.KEY) if key in scores]
+    extra = PrettyTable(keys, align='r')
+    if keys:
+        extra.add_row([cell(key) for key in keys])
+    return '\n'.join(str(part) for part in (table, extra) if part.rows)

@@ -6,6 +6,9 @@ classes, of objects or of predicates, therefore have K + 1 columns with backgrou
 
 from torch import Tensor
 
+# In place of a predicate: the pair is related, but is trained neither so nor as background.
+IGNORED = -1
+
 
 def with_background(num_classes: int) -> int:
     """Return the number of logits for ``num_classes`` real classes."""

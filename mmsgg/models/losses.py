@@ -1,14 +1,20 @@
+"""Relation losses. Each takes (m, P + 1) logits, (m,) labels, the (m,) mask of the pseudo-labels
+among them, and the debiasers' (m,) weights."""
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmsgg.registry import MODELS
+
+from .background import background_label
 
 
 @MODELS.register_module()
 class PooledCrossEntropy(nn.Module):
     """Cross-entropy summed over annotated, background and pseudo-labelled pairs, over their number.
 
-    This is the loss of ST-SGG's released code. The paper's Eq. 1 adds three separate means.
+    This is the loss of ST-SGG's released code.
 
     Args:
         beta: The weight of a pseudo-labelled pair.
@@ -18,7 +24,21 @@ class PooledCrossEntropy(nn.Module):
         super().__init__()
         self.beta = beta
 
-    def forward(self, logits: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
-        """Take (m, P + 1) logits, (m,) labels, and the (m,) mask of the pseudo-labels."""
-        losses = F.cross_entropy(logits.float(), labels, reduction='none')
-        return losses.where(~pseudo, self.beta * losses).sum() / max(len(labels), 1)
+    def forward(
+        self, logits: Tensor, labels: Tensor, pseudo: Tensor, weights: Tensor | float = 1.0
+    ) -> Tensor:
+        losses = weights * F.cross_entropy(logits.float(), labels, reduction='none')
+        background = labels == background_label(logits.size(1) - 1)
+        return self.reduce(losses.where(~pseudo, self.beta * losses), background, pseudo)
+
+    def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
+        return losses.sum() / max(len(losses), 1)
+
+
+@MODELS.register_module()
+class SeparateCrossEntropy(PooledCrossEntropy):
+    """ST-SGG's Eq. 1 as printed: the sum of one mean for each of the three kinds of pair."""
+
+    def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
+        kinds = torch.stack([~background & ~pseudo, background, pseudo])
+        return ((kinds * losses).sum(1) / kinds.sum(1).clamp(min=1)).sum()

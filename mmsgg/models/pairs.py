@@ -3,12 +3,16 @@
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from mmsgg.registry import TASK_UTILS
 from mmsgg.structures.batch import Batch
 
-from .background import background_label
+from .background import IGNORED, background_label, best_foreground
 from .segments import rank_in_group
+
+# Pairs per chunk of per-pair work: bounds its memory in crowded images.
+PAIR_CHUNK = 16384
 
 
 def all_pairs(batch: Batch) -> Tensor:
@@ -23,46 +27,87 @@ def all_pairs(batch: Batch) -> Tensor:
     return torch.from_numpy(np.column_stack([subjects, objects])).to(batch.boxes.device)
 
 
+def in_chunks(pairs: Tensor) -> tuple[Tensor, ...]:
+    return pairs.tensor_split(1 + len(pairs) // PAIR_CHUNK)
+
+
+def most_confident(batch: Batch, pairs: Tensor) -> Tensor:
+    """Return (m,) each pair's place in its image, by the product of its detections' scores."""
+    scores = best_foreground(batch.features['logits'])[0]
+    return rank_in_group(batch.images[pairs[:, 0]], scores[pairs].prod(1))
+
+
+def find_pairs(batch: Batch, pairs: Tensor, wanted: Tensor) -> Tensor:
+    """Return (r,) the row of the (m, 2) ``pairs`` that each (r, 2) wanted one is in, or else m."""
+    n = len(batch.boxes)
+    codes, order = (pairs[:, 0] * n + pairs[:, 1]).sort()
+    sought = wanted[:, 0] * n + wanted[:, 1]
+    at = torch.searchsorted(codes, sought)
+    codes, order = F.pad(codes, (0, 1), value=-1), F.pad(order, (0, 1))
+    return order[at].where(codes[at] == sought, len(pairs))
+
+
+def annotated_predicates(batch: Batch, pairs: Tensor, num_predicates: int) -> Tensor:
+    """Return the (m, P) mask of every predicate that each pair is annotated with."""
+    assert batch.relations is not None
+    predicates = batch.relations[:, 2]
+    rows = find_pairs(batch, pairs, batch.relations[:, :2]).where(predicates != IGNORED, len(pairs))
+    mask = pairs.new_zeros(len(pairs) + 1, num_predicates, dtype=torch.bool)
+    return mask.index_put_((rows, predicates), mask.new_ones(()))[:-1]
+
+
 @TASK_UTILS.register_module()
 class PairSampler:
-    """Draws training pairs among the given boxes, uniformly within each image.
+    """Draws training pairs uniformly within each image.
+
+    Detections that match no annotated box form no pairs.
 
     Args:
         max_pairs: At most this many pairs per image.
         max_annotated: At most this many of them annotated. Unannotated pairs fill the rest.
+        by_score: In SGDet, draw those from twice as many of the best detected.
     """
 
-    def __init__(self, max_pairs: int = 1024, max_annotated: int = 256) -> None:
-        self.max_pairs = max_pairs
+    def __init__(
+        self, max_pairs: int = 1024, max_annotated: int = 256, by_score: bool = False
+    ) -> None:
+        self.max_pairs, self.by_score = max_pairs, by_score
         self.max_annotated = min(max_annotated, max_pairs)
 
     def __call__(self, batch: Batch, num_predicates: int) -> tuple[Tensor, Tensor]:
         """Return (m, 2) pairs and their (m,) labels."""
+        assert batch.labels is not None and batch.relations is not None
         pairs = all_pairs(batch)
         labels = _label_pairs(batch, pairs, num_predicates)
+        if detected := batch.truth is not None:
+            matched = batch.labels != background_label(batch.features['logits'].size(1) - 1)
+            keep = (matched[pairs].all(1) & (labels != IGNORED)).nonzero()[:, 0]
+            pairs, labels = pairs[keep], labels[keep]
         most = max(batch.counts)
-        assert batch.relations is not None
         most_annotated = min(most * (most - 1), len(batch.relations))
         if most * (most - 1) <= self.max_pairs and most_annotated <= self.max_annotated:
             return pairs, labels
 
         images = batch.images[pairs[:, 0]]
         annotated = labels != background_label(num_predicates)
-        places = rank_in_group(2 * images + annotated, torch.rand(len(pairs), device=pairs.device))
         taken = torch.zeros_like(batch.starts).index_add_(0, images, annotated.long())
-        room = self.max_pairs - taken.clamp(max=self.max_annotated)
-        keep = (places < torch.where(annotated, self.max_annotated, room[images])).nonzero()[:, 0]
+        room = (self.max_pairs - taken.clamp(max=self.max_annotated))[images]
+        groups, tickets = 2 * images + annotated, torch.rand(len(pairs), device=pairs.device)
+        if detected and self.by_score:
+            good = rank_in_group(groups, -most_confident(batch, pairs)) < 2 * room
+            tickets += good | annotated
+        quota = torch.where(annotated, self.max_annotated, room)
+        keep = (rank_in_group(groups, tickets) < quota).nonzero()[:, 0]
         return pairs[keep], labels[keep]
 
 
 def _label_pairs(batch: Batch, pairs: Tensor, num_predicates: int) -> Tensor:
-    """Label the result of :func:`all_pairs`; of several predicates, a pair gets one at random."""
+    """Of several predicates a pair gets one at random; ``IGNORED`` only if it has no other."""
     assert batch.relations is not None
-    subjects, objects, predicates = batch.relations.unbind(1)
-    n = len(batch.boxes)
-    rows = torch.searchsorted(pairs[:, 0] * n + pairs[:, 1], subjects * n + objects)
-    # A relation of an object with itself has no pair: it goes to a spare row.
-    rows = torch.where(subjects == objects, len(pairs), rows)
+    rows, predicates = find_pairs(batch, pairs, batch.relations[:, :2]), batch.relations[:, 2]
     tickets = torch.randperm(len(rows), device=rows.device) * num_predicates + predicates
-    winners = rows.new_full((len(pairs) + 1,), -1).scatter_reduce_(0, rows, tickets, 'amax')[:-1]
-    return torch.where(winners < 0, background_label(num_predicates), winners % num_predicates)
+    tickets = tickets.where(predicates != IGNORED, IGNORED)
+    unrelated = IGNORED - 1
+    winners = rows.new_full((len(pairs) + 1,), unrelated).scatter_reduce_(0, rows, tickets, 'amax')
+    labels = winners.where(winners < 0, winners % num_predicates)[:-1]
+    return labels.where(labels != unrelated, background_label(num_predicates))

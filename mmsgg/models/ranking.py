@@ -1,5 +1,7 @@
 """From logits to each image's ranked triplets."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -9,7 +11,18 @@ from mmsgg.structures import SceneGraph
 from mmsgg.structures.batch import Batch
 
 from .background import best_foreground, foreground_probs
+from .detections import class_boxes
 from .segments import rank_in_group
+
+
+def object_graphs(batch: Batch, labels: Tensor, scores: Tensor) -> list[SceneGraph]:
+    """Return one graph without relations per image, from each object's (n,) label and score."""
+    cuts = np.cumsum(batch.counts)[:-1]
+    columns = (
+        np.split(x.cpu().numpy(), cuts) for x in (class_boxes(batch, labels), labels, scores)
+    )
+    no_rows, no_scores = np.empty((0, 3), np.int32), np.empty(0, np.float32)
+    return [SceneGraph(b, c, no_rows, s, no_scores) for b, c, s in zip(*columns, strict=True)]
 
 
 def rank_graphs(
@@ -45,12 +58,11 @@ def rank_graphs(
     rows = torch.column_stack([image, ends[image, place], predicate]).int().cpu().numpy()
 
     order = np.lexsort((-values, rows[:, 0]))
-    row_cuts = np.searchsorted(rows[:, 0], np.arange(1, len(batch.counts)))
-    box_cuts = np.cumsum(batch.counts)[:-1]
-    boxes, classes, confidences = (
-        np.split(tensor.cpu().numpy(), box_cuts) for tensor in (batch.boxes, labels, scores)
-    )
-    relations = np.split(rows[order, 1:], row_cuts)
-    return list(
-        map(SceneGraph, boxes, classes, relations, confidences, np.split(values[order], row_cuts))
-    )
+    cuts = np.searchsorted(rows[:, 0], np.arange(1, len(batch.counts)))
+    triplets = zip(np.split(rows[order, 1:], cuts), np.split(values[order], cuts), strict=True)
+    return [
+        replace(graph, relations=own, relation_scores=own_scores)
+        for graph, (own, own_scores) in zip(
+            object_graphs(batch, labels, scores), triplets, strict=True
+        )
+    ]

@@ -1,11 +1,9 @@
 """The one path from a batch to losses or to ranked triplets."""
 
 from dataclasses import replace
-from typing import Any
 
 import torch
-from mmengine.model import BaseDataPreprocessor, BaseModel
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmsgg.registry import MODELS, TASK_UTILS
@@ -13,34 +11,30 @@ from mmsgg.structures import SceneGraph, Statistics, Vocabulary
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
-from .background import foreground_probs, with_background
-from .detectors import Detector
-from .features import FeatureExtractor
+from .background import IGNORED, background_label, foreground_probs, with_background
+from .base_model import BatchModel, Cfg, accepts, build_part
+from .debiasers import Debiaser
+from .detections import label_detections, label_nms
+from .features import FeatureExtractor, Features
 from .layers import WordTable
-from .pairs import all_pairs
+from .pairs import all_pairs, most_confident
 from .pseudo_labellers import PseudoLabeller
-from .ranking import rank_graphs
+from .ranking import object_graphs, rank_graphs
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
 from .word_vectors import WordVectors
 
-Cfg = dict[str, Any]
-
-
-class _ToDevice(BaseDataPreprocessor):
-    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
-        return {'batch': data['batch'].to(self.device)}
-
 
 @MODELS.register_module()
-class SceneGraphModel(BaseModel):
-    """Joins a detector, a feature extractor, a relation head and a training method.
-
-    Building one reads no file and downloads nothing; :meth:`init_weights` does.
+class SceneGraphModel(BatchModel):
+    """Joins a frozen detector, a feature extractor, a relation head and the training methods.
 
     Args:
-        vocabulary: Supplied by the runner, from the dataset or from a checkpoint.
-        statistics: Likewise.
-        task: 'predcls' (boxes and labels are given) or 'sgcls' (boxes are given).
+        neck: Weighs the edges of a head that passes messages.
+        debiasers: By any names.
+        refine_labels: Whether the head predicts the objects' classes anew in SGCls and SGDet.
+            If not, it is built as for PredCls, and is given the detector's.
+        max_test_pairs: In SGDet, score only so many pairs per image, by the product of their
+            detection scores. It saves time and changes results; by default all are scored.
         top_k: Predictions are complete for metrics up to this K.
     """
 
@@ -55,87 +49,166 @@ class SceneGraphModel(BaseModel):
         relation_head: Cfg,
         pair_sampler: Cfg,
         relation_loss: Cfg,
+        neck: Cfg | None = None,
         frequency_bias: Cfg | None = None,
+        debiasers: dict[str, Cfg | None] | None = None,
         pseudo_labeller: Cfg | None = None,
+        refine_labels: bool = True,
+        max_test_pairs: int | None = None,
         top_k: int = 100,
     ) -> None:
-        super().__init__(data_preprocessor=_ToDevice())
-        self.vocabulary, self.statistics, self.top_k = vocabulary, statistics, top_k
-        self.detector: Detector = MODELS.build(detector).requires_grad_(False).eval()
-        if task not in self.detector.tasks:
-            raise InputError(
-                f'The detector {detector["type"]} cannot do the task {task}, only '
-                f'{" and ".join(self.detector.tasks)}. Change --task or --detector.'
-            )
-        self.labels_given = task == 'predcls'
-        self.num_predicates = len(vocabulary.predicates)
-        shared: Cfg = dict(num_classes=len(vocabulary.classes), labels_given=self.labels_given)
-        self.features: FeatureExtractor = _build(
-            features, channels=self.detector.channels, **shared
+        super().__init__(vocabulary, statistics, task, detector)
+        self.detector.requires_grad_(False).eval()
+        self.max_test_pairs, self.top_k = max_test_pairs, top_k
+        self.num_classes, self.num_predicates = len(vocabulary.classes), len(vocabulary.predicates)
+        self.features: FeatureExtractor = build_part(
+            features,
+            channels=self.detector.channels,
+            num_classes=self.num_classes,
+            labels_given=task == 'predcls',
         )
         self.word_vectors: WordVectors = TASK_UTILS.build(word_vectors)
-        spec = HeadSpec(
-            num_predicates=self.num_predicates,
-            object_dim=self.features.object_dim,
-            pair_dim=self.features.pair_dim,
-            word_dim=self.word_vectors.dim,
-            **shared,
+        self.spec = HeadSpec(
+            self.num_classes,
+            self.num_predicates,
+            self.features.object_dim,
+            self.features.pair_dim,
+            self.word_vectors.dim,
+            labels_given=task == 'predcls' or not refine_labels,
+            boxes_given=task != 'sgdet',
+            vocabulary=vocabulary,
+            statistics=statistics,
         )
-        self.relation_head: RelationHead = _build(relation_head, spec=spec)
+        if neck is not None and not accepts(relation_head, 'neck'):
+            raise InputError(
+                f'The neck {neck["type"]} weighs messages, but {relation_head["type"]} passes '
+                'none. Set model.neck=None, or use a head such as BGNNHead.'
+            )
+        self.relation_head: RelationHead = build_part(
+            relation_head, spec=self.spec, **({'neck': neck} if neck else {})
+        )
         self.pair_sampler = TASK_UTILS.build(pair_sampler)
-        self.relation_loss = _build(relation_loss)
-        self.frequency_bias = _build(frequency_bias, statistics=statistics)
-        self.pseudo_labeller: PseudoLabeller | None = _build(pseudo_labeller, statistics=statistics)
+        self.relation_loss = build_part(relation_loss)
+        self.frequency_bias = build_part(frequency_bias, statistics=statistics)
+        self._debiasers = nn.ModuleList(
+            build_part(cfg, task=task) for cfg in (debiasers or {}).values() if cfg
+        )
+        self.pseudo_labeller: PseudoLabeller | None = build_part(
+            pseudo_labeller, statistics=statistics
+        )
 
-    def init_weights(self) -> None:
-        """Load the detector's pretrained weights and the word vectors."""
+    @property
+    def debiasers(self) -> list[Debiaser]:
+        return list(self._debiasers)  # type: ignore[arg-type]
+
+    def init_weights(self, detector_loaded: bool = False) -> None:
         for part in self.children():
-            if hasattr(part, 'init_weights'):
+            if hasattr(part, 'init_weights') and not (part is self.detector and detector_loaded):
                 part.init_weights()
+        self.features.copy_from(self.detector)
         tables = [module for module in self.modules() if isinstance(module, WordTable)]
         if tables:
             vectors = self.word_vectors(self.vocabulary.classes)
             for table in tables:
                 table.fill(vectors)
 
-    def forward(self, batch: Batch, mode: str = 'predict') -> dict[str, Tensor] | list[SceneGraph]:
-        return self.loss(batch) if mode == 'loss' else self.predict(batch)
-
     def loss(self, batch: Batch) -> dict[str, Tensor]:
+        batch = self._with_targets(self.detect(batch))
+        if max(batch.counts) < 2:
+            # Nothing to learn; but every rank must give every weight a gradient in every step.
+            weights = [weight.sum() for weight in self.parameters() if weight.requires_grad]
+            return {'loss_relation': 0 * torch.stack(weights).sum()}
         pairs, labels = self.pair_sampler(batch, self.num_predicates)
-        output = self._score(batch, pairs)
-        losses, logits = dict(output.losses), output.predicate_logits
+        features = self.features(batch)
+        output = self._score(batch, features, pairs, for_training=True)
+        losses, logits = features.losses | output.losses, output.predicate_logits
         pseudo = torch.zeros_like(labels, dtype=torch.bool)
         if self.pseudo_labeller is not None:
-            labels, pseudo = self.pseudo_labeller(batch, pairs, logits, labels)
-        losses['loss_relation'] = self.relation_loss(logits, labels, pseudo)
+            offered = (
+                labels if output.open_pairs is None else labels.where(output.open_pairs, IGNORED)
+            )
+            guesses, pseudo = self.pseudo_labeller(batch, pairs, logits, offered)
+            labels = guesses.where(pseudo, labels)
+        weights = torch.ones_like(labels, dtype=torch.float32)
+        for debiaser in self.debiasers:
+            weights = debiaser.weigh(weights, labels, pseudo)
+        losses['loss_relation'] = self.relation_loss(logits, labels, pseudo, weights)
         if output.object_logits is not None:
             assert batch.labels is not None
             losses['loss_object'] = F.cross_entropy(output.object_logits.float(), batch.labels)
         return losses
 
     def predict(self, batch: Batch) -> list[SceneGraph]:
-        """Return one graph per image, over the batch's boxes in their given order."""
+        """Return one graph per image. Given boxes keep their order."""
+        batch, pairs, logits, labels, scores = self.infer(batch)
+        if not len(pairs):
+            return object_graphs(batch, labels, scores)
+        return rank_graphs(batch, labels, scores, pairs, logits, self.top_k)
+
+    def infer(
+        self, batch: Batch, for_training: bool = False
+    ) -> tuple[Batch, Tensor, Tensor, Tensor, Tensor]:
+        """Score every pair, with no more of the annotations than the task gives.
+
+        Args:
+            for_training: Leave out what only prediction adds to the logits.
+
+        Returns:
+            The batch of the objects, the (m, 2) pairs, their (m, P + 1) logits, and each object's
+            (n,) label and (n,) confidence in it.
+        """
+        batch = self.detect(batch)
         # No part can use what it is never shown.
-        batch = replace(batch, relations=None, labels=batch.labels if self.labels_given else None)
-        pairs, scores = all_pairs(batch), torch.ones_like(batch.boxes[:, 0])
+        given = batch.labels if self.task == 'predcls' else None
+        batch = replace(batch, relations=None, truth=None, labels=given)
+        pairs = all_pairs(batch)
         if not len(batch.boxes):
-            logits = scores.new_zeros(0, with_background(self.num_predicates))
-            return rank_graphs(batch, scores.long(), scores, pairs, logits, self.top_k)
-        output = self._score(batch, pairs)
-        labels = output.object_labels
-        if output.object_logits is not None:
-            scores = foreground_probs(output.object_logits).gather(1, labels[:, None])[:, 0]
-        return rank_graphs(batch, labels, scores, pairs, output.predicate_logits, self.top_k)
-
-    def _score(self, batch: Batch, pairs: Tensor) -> HeadOutput:
+            logits = batch.boxes.new_zeros(0, with_background(self.num_predicates))
+            return batch, pairs, logits, pairs[:, 0], logits[:, 0]
+        if self.max_test_pairs is not None and self.task == 'sgdet':
+            pairs = pairs[most_confident(batch, pairs) < self.max_test_pairs]
         features = self.features(batch)
+        output = self._score(batch, features, pairs, for_training)
+        labels, probs = output.object_labels, features.class_probs[:, :-1]
+        if output.object_logits is not None:
+            probs = foreground_probs(output.object_logits)
+        if self.task == 'sgdet' and not self.spec.labels_given:
+            labels = label_nms(batch, probs)
+        return batch, pairs, output.predicate_logits, labels, probs.gather(1, labels[:, None])[:, 0]
+
+    def _with_targets(self, batch: Batch) -> Batch:
+        """Apply the debiasers to the annotated relations and, in SGDet, move them to detections."""
+        truth = batch.truth or batch
+        relations = truth.relations
+        assert relations is not None
+        if self.debiasers:
+            dropped = torch.stack([debiaser.drop(truth) for debiaser in self.debiasers]).any(0)
+            if batch.truth is None:
+                return replace(batch, relations=relations[~dropped])
+            predicates = relations[:, 2].where(~dropped, IGNORED)
+            relations = torch.column_stack([relations[:, :2], predicates])
+        if batch.truth is None:
+            return batch
+        batch = replace(batch, truth=replace(truth, relations=relations))
+        return label_detections(batch, self.num_classes)
+
+    def _score(
+        self, batch: Batch, features: Features, pairs: Tensor, for_training: bool
+    ) -> HeadOutput:
+        if self.spec.labels_given and self.task != 'predcls':
+            batch = replace(batch, labels=self._detected_labels(batch, features))
         output = self.relation_head(batch, features, pairs)
-        logits = output.predicate_logits
-        if self.frequency_bias is not None:
-            logits = self.frequency_bias(logits, output.object_labels[pairs])
-        return replace(output, predicate_logits=logits, losses=features.losses | output.losses)
+        bias = self.frequency_bias
+        if bias is None or (for_training and not bias.in_training):
+            return output
+        return replace(
+            output, predicate_logits=bias(output.predicate_logits, output.object_labels[pairs])
+        )
 
-
-def _build(cfg: Cfg | None, **supplied: Any) -> Any:
-    return None if cfg is None else MODELS.build(cfg, default_args=supplied)
+    def _detected_labels(self, batch: Batch, features: Features) -> Tensor:
+        """Return the detector's labels, but in training the true one where there is one."""
+        probs = features.class_probs[:, :-1]
+        if batch.labels is not None:
+            real = batch.labels != background_label(self.num_classes)
+            return batch.labels.where(real, probs.argmax(1))
+        return label_nms(batch, probs) if self.task == 'sgdet' else probs.argmax(1)

@@ -65,6 +65,27 @@ class GraphSet:
         """Return (r,) the index of each relation's image."""
         return np.repeat(np.arange(len(self)), np.diff(self.relation_offsets))
 
+    def relation_ends(self) -> np.ndarray:
+        """Return (r, 2) subjects and objects, counted through all images."""
+        return self.relations[:, :2] + self.box_offsets[self.relation_images(), None]
+
+    def predicate_counts(self) -> np.ndarray:
+        return np.bincount(self.relations[:, 2], minlength=len(self.vocabulary.predicates))
+
+    def with_relations(self, relations: np.ndarray) -> 'GraphSet':
+        """Replace the relations by (r, 3) rows whose boxes are counted through all images."""
+        images = self.box_images()[relations[:, 0]]
+        order = np.argsort(images, kind='stable')
+        local = relations - self.box_offsets[images, None] * [1, 1, 0]
+        offsets = np.searchsorted(images[order], np.arange(len(self) + 1))
+        return replace(self, relations=local[order], relation_offsets=offsets)
+
+    def without_objects(self) -> 'GraphSet':
+        """Return the bare images: what a detector may see of a test split."""
+        rows = {name: getattr(self, name)[:0] for name in ('boxes', 'labels', 'relations')}
+        offsets = np.zeros_like(self.box_offsets)
+        return replace(self, box_offsets=offsets, relation_offsets=offsets, **rows)
+
     def related_images(self) -> np.ndarray:
         """Return the indices of the images in which two different objects are related."""
         return np.unique(self.relation_images()[self.relations[:, 0] != self.relations[:, 1]])

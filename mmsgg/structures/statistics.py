@@ -24,14 +24,14 @@ class Statistics:
     def of(cls, graphs: GraphSet) -> 'Statistics':
         """Count over the images of ``graphs`` that have relations."""
         classes, predicates = len(graphs.vocabulary.classes), len(graphs.vocabulary.predicates)
-        ends = graphs.relations[:, :2] + graphs.box_offsets[graphs.relation_images(), None]
+        ends = graphs.relation_ends()
         shape = (classes, classes, predicates)
         codes = np.ravel_multi_index((*graphs.labels[ends].T, graphs.relations[:, 2]), shape)
         codes, counts = np.unique(codes, return_counts=True)
         return cls(
             triplets=np.column_stack([*np.unravel_index(codes, shape), counts]),
             overlaps=_count_overlaps(graphs, classes),
-            predicate_counts=np.bincount(graphs.relations[:, 2], minlength=predicates),
+            predicate_counts=graphs.predicate_counts(),
         )
 
 

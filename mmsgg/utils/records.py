@@ -2,6 +2,7 @@
 
 import math
 import reprlib
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -40,6 +41,11 @@ def as_text(value: Any, what: str) -> str:
     return value.strip()
 
 
+def as_name(value: Any, what: str) -> str:
+    """Return the name of a class, with its accents in one spelling."""
+    return unicodedata.normalize('NFC', as_text(value, what))
+
+
 def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where: str) -> T:
     """Follow the id in ``record[field]``; ``where`` names the table in the error."""
     key = as_id(record[field])
@@ -61,7 +67,9 @@ def parse_records(
         except (KeyError, ValueError) as error:
             cause = f'the field {error} is missing' if isinstance(error, KeyError) else error
             names = [
-                key for key in ('id', 'image_id') if isinstance(record, dict) and key in record
+                key
+                for key in ('id', 'image_id', 'img_fn')
+                if isinstance(record, dict) and key in record
             ]
             label = f' ({names[0]} {reprlib.repr(record[names[0]])})' if names else ''
             raise InputError(f'{path}: {section}[{index}]{label}: {cause}.') from None

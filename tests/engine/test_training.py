@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 
 from mmsgg.apis import evaluate, run_test, run_training
 from mmsgg.config import build_dataset, load_config
-from mmsgg.engine import CATMHook, ResumableSampler, SceneGraphRunner
+from mmsgg.engine import CATMHook, PictureHook, ResumableSampler, SceneGraphRunner
 from mmsgg.engine.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
@@ -27,7 +27,7 @@ def interrupted(cfg, monkeypatch, stage, step):
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(CATMHook, 'before_train_iter', stop)
+        patch.setattr(PictureHook, 'before_train_iter', stop)
         run_training(cfg)
 
 

@@ -8,52 +8,83 @@ from mmsgg.models import FrequencyBias
 from mmsgg.models.features.pooling import pool_regions
 from mmsgg.utils import InputError
 
-from ..helpers import batch_of, build_model, graph, random_graph, statistics
+from ..helpers import DEVICES, HEADS, batch_of, build_model, graph, random_graph, statistics
 
-SETUPS = [('predcls', 'tiny'), ('sgcls', 'tiny'), ('predcls', 'layout')]
-CUDA = pytest.param(
-    'cuda', marks=pytest.mark.skipif(not torch.cuda.is_available(), reason='no GPU')
-)
+SETUPS = [('predcls', 'tiny'), ('sgcls', 'tiny'), ('sgdet', 'tiny'), ('predcls', 'layout')]
 
 
 def odd_graphs():
     rng = np.random.default_rng(0)
     flat = graph([[5, 5, 5, 5], [5, 5, 5, 9], [120, 120, 130, 130]], [0, 1, 2], [[0, 1, 3]])
-    return [flat, *(random_graph(rng, n, n) for n in (0, 1, 2, 40))]
+    return [flat, *(random_graph(rng, n, n) for n in (0, 1, 2, 24))]
 
 
-@pytest.mark.parametrize('device', ['cpu', CUDA])
-@pytest.mark.parametrize('mixed', [False, True])
-@pytest.mark.parametrize(('task', 'detector'), SETUPS)
-def test_a_step_reaches_every_trained_weight(task, detector, mixed, device):
-    model = build_model(task, detector).to(device).train()
-    batch = batch_of(odd_graphs()).to(device)
-    with torch.autocast(device, torch.bfloat16, enabled=mixed):
-        losses = model.loss(batch)
-    sum(losses.values()).backward()
-    assert ('loss_object' in losses) == (task == 'sgcls')
-    assert model.pseudo_labeller.pending[4].sum() > 0
-    assert not model.detector.training
+def task_batch(task, graphs):
+    """In SGDet, the detections are the true boxes and a few of them moved."""
+    if task != 'sgdet':
+        return batch_of(graphs)
+    detections = [
+        graph([*g.boxes, *(g.boxes[2:7] + 2.5)], [*g.labels, *g.labels[2:7]], []) for g in graphs
+    ]
+    return batch_of(graphs, detections)
+
+
+def assert_trained(model):
     for name, weight in model.named_parameters():
         frozen = name.startswith(('detector.', 'frequency_bias.'))
         assert weight.grad is None if frozen else weight.grad.isfinite().all(), name
 
 
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize('mixed', [False, True])
 @pytest.mark.parametrize(('task', 'detector'), SETUPS)
+@pytest.mark.parametrize('head', HEADS)
+def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device):
+    model = build_model(task, detector, config=HEADS[head]).to(device).train()
+    batch = task_batch(task, odd_graphs()).to(device)
+    with torch.autocast(device, torch.bfloat16, enabled=mixed):
+        losses = model.loss(batch)
+    sum(losses.values()).backward()
+    refined = task == 'sgcls' or (task == 'sgdet' and head in ('motif', 'vctree'))
+    assert ('loss_object' in losses) == refined
+    assert model.pseudo_labeller.pending[4].sum() > 0
+    assert not model.detector.training
+    assert_trained(model)
+
+
+@pytest.mark.parametrize('found', [0, 1, 3])
+@pytest.mark.parametrize('head', HEADS)
+def test_a_step_survives_a_detector_that_finds_nothing_right(head, found):
+    model = build_model('sgdet', config=HEADS[head]).train()
+    wrong = graph([[90, 90, 99, 99]] * found, [0] * found, [])
+    sum(model.loss(batch_of(odd_graphs()[-1:], [wrong])).values()).backward()
+    assert_trained(model)
+    assert all(buffer.isfinite().all() for buffer in model.buffers())
+
+
+@pytest.mark.parametrize('device', DEVICES)
+@pytest.mark.parametrize(('task', 'detector'), SETUPS)
+@pytest.mark.parametrize('head', HEADS)
 @torch.no_grad()
-def test_predictions_do_not_depend_on_the_batch(task, detector):
-    model, graphs = build_model(task, detector).eval(), odd_graphs()
-    for truth, together in zip(graphs, model.predict(batch_of(graphs)), strict=True):
-        (alone,) = model.predict(batch_of([truth]))
-        assert np.array_equal(alone.boxes, truth.boxes)
+def test_predictions_do_not_depend_on_the_batch_or_the_run(head, task, detector, device):
+    model, graphs = build_model(task, detector, config=HEADS[head]).to(device).eval(), odd_graphs()
+    batch = task_batch(task, graphs).to(device)
+    for truth, together, again in zip(
+        graphs, model.predict(batch), model.predict(batch), strict=True
+    ):
+        (alone,) = model.predict(task_batch(task, [truth]).to(device))
+        assert np.array_equal(alone.boxes[: len(truth.boxes)], truth.boxes)
         assert np.array_equal(alone.labels, together.labels)
         assert (len(alone.relations) > 0) == (len(truth.boxes) > 1)
         np.testing.assert_allclose(alone.relation_scores, together.relation_scores, rtol=1e-4)
+        assert np.array_equal(again.relations, together.relations)
+        assert np.array_equal(again.relation_scores, together.relation_scores)
 
 
+@pytest.mark.parametrize('head', HEADS)
 @torch.no_grad()
-def test_sgcls_does_not_read_labels():
-    model, truth = build_model('sgcls').eval(), odd_graphs()[-1]
+def test_sgcls_does_not_read_labels(head):
+    model, truth = build_model('sgcls', config=HEADS[head]).eval(), odd_graphs()[-1]
     (a,), (b,) = (
         model.predict(batch_of([g])) for g in (truth, replace(truth, labels=0 * truth.labels))
     )
@@ -62,10 +93,42 @@ def test_sgcls_does_not_read_labels():
     assert (a.scores < 1).all()
 
 
-@pytest.mark.parametrize(('task', 'detector'), [('sgcls', 'layout'), ('sgdet', 'tiny')])
+@pytest.mark.parametrize(('task', 'detector'), [('sgcls', 'layout'), ('sgdet', 'resnet50')])
 def test_an_unsupported_task_is_refused(task, detector):
     with pytest.raises(InputError, match=f'cannot do the task {task}'):
         build_model(task, detector)
+
+
+def test_parts_that_do_not_fit_are_refused():
+    with pytest.raises(InputError, match='GSL weighs messages, but MotifHead passes none'):
+        build_model(options={'model.neck': dict(type='GSL')})
+    with pytest.raises(InputError, match='needs a feature pyramid'):
+        build_model(options={'model.features': dict(type='FullFeatures')})
+    with pytest.raises(InputError, match='needs the outputs objects and map'):
+        build_model('sgdet', options={'model.features': dict(type='CompactFeatures', pair_dim=8)})
+
+
+@torch.no_grad()
+def test_unrefined_labels_are_the_detectors_and_pairs_can_be_capped():
+    options = {'model.refine_labels': False, 'model.max_test_pairs': 2}
+    model = build_model('sgdet', options=options).eval()
+    apart = graph([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9]], [0, 1, 2], [])
+    batch = batch_of([apart], [apart])
+    batch.features['logits'] = torch.tensor([[7, 1, 1, 1], [1, 1, 3, 5], [1, 6, 1, 2.0]]).log()
+    (found,) = model.predict(batch)
+    assert found.labels.tolist() == [0, 2, 1]
+    assert found.scores.tolist() == pytest.approx([0.7, 0.3, 0.6])
+    assert {tuple(row) for row in found.relations[:, :2].tolist()} == {(0, 2), (2, 0)}
+
+
+@pytest.mark.parametrize('in_training', [False, True])
+@torch.no_grad()
+def test_the_frequency_bias_joins_training_only_if_asked(in_training):
+    model = build_model(options={'model.frequency_bias.in_training': in_training}).eval()
+    batch = batch_of(odd_graphs())
+    assert (
+        torch.equal(model.infer(batch)[2], model.infer(batch, for_training=True)[2]) == in_training
+    )
 
 
 def test_frequency_bias():
@@ -74,8 +137,7 @@ def test_frequency_bias():
     expected = (torch.tensor([[0.3, 0.1, 0.6], [0, 0, 1]]) + 0.001).log()
     torch.testing.assert_close(FrequencyBias(counts, in_training=True)(logits, labels), expected)
     at_test = FrequencyBias(counts, in_training=False, weight=0.5)
-    assert torch.equal(at_test(logits, labels), logits)
-    torch.testing.assert_close(at_test.eval()(logits, labels), expected / 2)
+    torch.testing.assert_close(at_test(logits, labels), expected / 2)
 
 
 def test_pooling_weighs_cells_by_area():

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmsgg.models import PooledCrossEntropy
+from mmsgg.models import PooledCrossEntropy, SeparateCrossEntropy
 from mmsgg.models.pairs import PairSampler
 from mmsgg.models.pseudo_labellers import CATM, Evidence, PseudoLabeller
 
@@ -88,3 +88,35 @@ def test_the_loss_is_pooled_over_all_pairs():
         logits, torch.tensor([0, 2, 1]), torch.tensor([0, 0, 1]) > 0
     )
     assert loss.item() == pytest.approx((np.log(2) + np.log(4) + 0.1 * np.log(4)) / 3)
+
+
+def test_eq_1_adds_three_means():
+    logits = torch.tensor([[0.5, 0.25, 0.25]]).log().expand(4, 3)
+    labels, pseudo = torch.tensor([0, 1, 2, 0]), torch.tensor([0, 0, 0, 1]) > 0
+    loss = SeparateCrossEntropy(beta=0.1)(logits, labels, pseudo)
+    assert loss.item() == pytest.approx(np.log(2) * (1.5 + 2 + 0.1))
+
+
+def test_eq_2_follows_all_candidates_at_one_rate():
+    catm, one = CATM(statistics([50, 10]), 1, 1, 0.7, rate=0.5, follow_all=True), torch.ones(2)
+    catm.update(Evidence(2 * one, one, one, 0.9 * one))
+    assert catm.thresholds.tolist() == pytest.approx([0.6, 0.6])
+
+
+@pytest.mark.parametrize(
+    ('policy', 'due', 'expected'),
+    [
+        (dict(type='ConstantThreshold', share=0.5), [0], [0.5, 0.5, 0.5]),
+        (dict(type='ClassThresholds', share=0.5), [0], [0.7, 0.2, 0.5]),
+        (dict(type='FrequencyWeightedThresholds', share=0.5), [0], [0.85, 0.35, 0.3]),
+        (dict(type='RisingThresholds', share=0.5, half_life=1), [0], np.sqrt([0.7, 0.2, 0.5])),
+        (dict(type='ValidationMeanThresholds', interval=2), [0, 2], [0.6, 0.15, 1]),
+        (dict(type='CATM', alpha_inc=1, alpha_dec=1, initial='validation'), [0], [0.9, 0.2, 0.9]),
+    ],
+)
+def test_thresholds_from_validation_confidences(policy, due, expected):
+    policy = PseudoLabeller(statistics([10, 5, 1]), policy).policy
+    assert [step for step in range(4) if policy.calibrates_at(step)] == due
+    policy.calibrate(torch.tensor([0.9, 0.1, 0.5, 0.7, 0.2, 0.3]), torch.tensor([0, 1, 0, 0, 1, 0]))
+    policy.update(Evidence(*torch.zeros(4, 3)))
+    assert policy.thresholds.tolist() == pytest.approx(expected)

@@ -12,3 +12,5 @@ features = dict(
 )
 # Each head takes those of these options that it has.
 head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)
+# A compact head learns most of the frequency prior by itself.
+model_defaults = dict(frequency_bias=dict(weight=0.3))

@@ -1,18 +1,35 @@
 from typing import Any
 
+import torch
 from mmengine.hooks import Hook
 from prettytable import PrettyTable
 
+from mmsgg.models.background import best_foreground
 from mmsgg.registry import HOOKS
+from mmsgg.structures.batch import Batch
 
 
 @HOOKS.register_module()
 class CATMHook(Hook):
     """Updates the pseudo-labeller's thresholds after every step, and logs them by class.
 
-    At each validation, ``threshold/<predicate>`` and ``pseudo_labels/<predicate>`` go to the
-    visualizer's backends. A model without a pseudo-labeller is left alone.
+    It also shows the validation images to a policy that asks for them. At each validation,
+    ``threshold/<predicate>`` and ``pseudo_labels/<predicate>`` go to the visualizer's backends. A
+    model without a pseudo-labeller is left alone.
     """
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        model = runner.graph_model
+        if (labeller := model.pseudo_labeller) is None or not labeller.policy.calibrates_at(
+            batch_idx
+        ):
+            return
+
+        def guess(_: Any, batch: Batch) -> list[torch.Tensor]:
+            batch, pairs, logits, *_ = model.infer(batch, for_training=True)
+            return [part.cpu() for part in best_foreground(logits[labeller.eligible(batch, pairs)])]
+
+        labeller.policy.calibrate(*map(torch.cat, zip(*runner.scan('val', guess), strict=True)))
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None

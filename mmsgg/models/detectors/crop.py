@@ -7,9 +7,8 @@ from torch import Tensor
 
 from mmsgg.registry import MODELS
 
-from .base import Detector
+from .base import IMAGENET_MEAN, IMAGENET_STD, Detector
 
-IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 CROPS_AT_ONCE = 16
 
 

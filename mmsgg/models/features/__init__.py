@@ -1,4 +1,5 @@
 from .base import FeatureExtractor, Features
 from .compact import CompactFeatures
+from .full import FullFeatures
 
-__all__ = ['CompactFeatures', 'FeatureExtractor', 'Features']
+__all__ = ['CompactFeatures', 'FeatureExtractor', 'Features', 'FullFeatures']

@@ -5,6 +5,9 @@ from torch import Tensor, nn
 
 from mmsgg.structures.batch import Batch
 
+from ..background import with_background
+from ..detectors import Detector
+
 
 @dataclass(frozen=True)
 class Features:
@@ -33,5 +36,17 @@ class FeatureExtractor(nn.Module):
     object_dim: int
     pair_dim: int
 
+    def copy_from(self, detector: Detector) -> None:
+        """Take starting weights from the loaded detector, if any fit."""
+
     def forward(self, batch: Batch) -> Features:
         raise NotImplementedError
+
+
+def class_probs(batch: Batch, num_classes: int, labels_given: bool) -> Tensor:
+    """Return (n, C + 1): one-hot at the given labels, else the softmax of the detector's logits."""
+    if not labels_given:
+        return batch.features['logits'].float().softmax(1)
+    assert batch.labels is not None
+    probs = batch.boxes.new_zeros(len(batch.boxes), with_background(num_classes))
+    return probs.scatter_(1, batch.labels[:, None], 1)

@@ -6,20 +6,22 @@ from torch.nn import functional as F
 
 from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
 
 from ..background import with_background
-from .base import FeatureExtractor, Features
+from ..batch_norm import BatchNorm
+from .base import FeatureExtractor, Features, class_probs
 from .geometry import PAIR_CODE_DIM, intersection, pair_code, union
 from .pooling import pool_regions
 
 
 @MODELS.register_module()
 class CompactFeatures(FeatureExtractor):
-    """Small features from the outputs of ``CropDetector``, or from boxes alone.
+    """Small features from the outputs ``objects`` and ``map``, or from boxes alone.
 
-    An object's feature is a projection of its crop's; in SGCls a linear classifier on the crop
-    gives the class probabilities that a real detector would. A pair's feature is an MLP on its
-    geometry and on the image's map, pooled over the union and the intersection of its boxes.
+    An object's feature is a projection of the detector's. If that gives no ``logits``, a linear
+    classifier supplies them in SGCls. A pair's feature is an MLP on its geometry and on the
+    image's map, pooled over the union and the intersection of its boxes.
 
     Args:
         channels: The widths of the detector's outputs.
@@ -39,8 +41,13 @@ class CompactFeatures(FeatureExtractor):
         classifier_gain: float = 1.0,
     ) -> None:
         super().__init__()
+        if channels and not {'objects', 'map'} <= channels.keys():
+            raise InputError(
+                f'CompactFeatures needs the outputs objects and map; the detector has '
+                f'{", ".join(channels)}.'
+            )
         self.visual_gain, self.classifier_gain = visual_gain, classifier_gain
-        self.num_logits = with_background(num_classes)
+        self.num_classes, self.labels_given = num_classes, labels_given
         self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
         self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
         self.pair_output = nn.Sequential(
@@ -53,8 +60,8 @@ class CompactFeatures(FeatureExtractor):
             self.regions = nn.Sequential(
                 _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
             )
-        if not labels_given:
-            self.classify = nn.Linear(channels['objects'], self.num_logits)
+        if not labels_given and 'logits' not in channels:
+            self.classify = nn.Linear(channels['objects'], with_background(num_classes))
 
     def forward(self, batch: Batch) -> Features:
         objects, losses = batch.boxes[:, :0], {}
@@ -62,9 +69,7 @@ class CompactFeatures(FeatureExtractor):
             crops = self.crops(batch.features['objects'].float())
             objects = self.project(self.visual_gain * crops)
         if self.classify is None:
-            assert batch.labels is not None
-            probs = batch.boxes.new_zeros(len(objects), self.num_logits)
-            probs.scatter_(1, batch.labels[:, None], 1)
+            probs = class_probs(batch, self.num_classes, self.labels_given)
         else:
             logits = self.classify(self.classifier_gain * crops).float()
             probs = logits.detach().softmax(1)
@@ -85,7 +90,7 @@ class CompactFeatures(FeatureExtractor):
         return self.pair_output(hidden)
 
 
-class _Standardise(nn.BatchNorm1d):
+class _Standardise(BatchNorm):
     """Centres each channel and scales the whole vector to about unit length, whatever its width."""
 
     def __init__(self, channels: int) -> None:

@@ -21,14 +21,25 @@ def union(a: Tensor, b: Tensor) -> Tensor:
 
 
 def intersection(a: Tensor, b: Tensor) -> Tensor:
-    """Return (m, 4) common parts. Along an axis with a gap, the end lies before the start."""
-    return torch.cat([a[:, :2].maximum(b[:, :2]), a[:, 2:].minimum(b[:, 2:])], dim=1)
+    """Return (..., 4) common parts. Along an axis with a gap, the end lies before the start."""
+    return torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], dim=-1)
 
 
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """Return (m,) whether the boxes share any area. Touching does not count."""
     common = intersection(a, b)
     return (common[:, 2:] > common[:, :2]).all(1)
+
+
+def area(boxes: Tensor) -> Tensor:
+    """From (..., 4) to (...); 0 for a box that ends before it starts."""
+    return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0).prod(-1)
+
+
+def iou(a: Tensor, b: Tensor) -> Tensor:
+    """Return the intersection over the union of two (..., 4) tensors that broadcast."""
+    shared = area(intersection(a, b))
+    return shared / (area(a) + area(b) - shared).clamp(min=1e-12)
 
 
 def pair_code(subjects: Tensor, objects: Tensor) -> Tensor:

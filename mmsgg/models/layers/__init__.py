@@ -3,6 +3,17 @@
 from .chains import Chains
 from .highway import HighwayLSTMCell
 from .object_input import ObjectInput
+from .ordering import Ordering
+from .pair_linear import pair_linear
+from .trees import Trees
 from .word_table import WordTable
 
-__all__ = ['Chains', 'HighwayLSTMCell', 'ObjectInput', 'WordTable']
+__all__ = [
+    'Chains',
+    'HighwayLSTMCell',
+    'ObjectInput',
+    'Ordering',
+    'Trees',
+    'WordTable',
+    'pair_linear',
+]

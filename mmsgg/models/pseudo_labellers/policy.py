@@ -1,6 +1,9 @@
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
+
+from mmsgg.structures import Statistics
 
 
 class Evidence(NamedTuple):
@@ -23,3 +26,31 @@ class ThresholdPolicy(nn.Module):
     def update(self, evidence: Evidence) -> None:
         """Move the thresholds, once per step."""
         raise NotImplementedError
+
+    def calibrates_at(self, step: int) -> bool:
+        """Tell whether :meth:`calibrate` is due before this step, counted from 0."""
+        return False
+
+    def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Set thresholds from the (k,) best predicates of the validation images' pairs."""
+        raise NotImplementedError
+
+
+def top_confidence(confidences: Tensor, share: float) -> Tensor:
+    """Return the lowest of the highest ``share`` of (k,) confidences; 1 if there are none."""
+    if not len(confidences):
+        return torch.ones(())
+    return confidences.topk(max(round(share * len(confidences)), 1)).values[-1]
+
+
+def top_confidences(confidences: Tensor, guesses: Tensor, share: float, predicates: int) -> Tensor:
+    """Return (P,) :func:`top_confidence` by guessed class; that of all for one never guessed."""
+    overall = top_confidence(confidences, share)
+    classes = (confidences[guesses == predicate] for predicate in range(predicates))
+    return torch.stack([top_confidence(own, share) if len(own) else overall for own in classes])
+
+
+def count_ratios(statistics: Statistics) -> Tensor:
+    """Return (P,) each training count over the highest. An unseen predicate counts as seen once."""
+    counts = torch.tensor(statistics.predicate_counts).clamp(min=1)
+    return counts / counts.max()

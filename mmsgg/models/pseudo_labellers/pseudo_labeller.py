@@ -23,6 +23,7 @@ class PseudoLabeller(nn.Module):
     Args:
         policy: Sets the threshold of each predicate.
         max_per_class: At most this many pseudo-labels per image and predicate.
+        needs_overlap: False makes every background pair a candidate, as the paper has it.
 
     Attributes:
         counts: (P,) pseudo-labels given so far, over all ranks.
@@ -32,13 +33,17 @@ class PseudoLabeller(nn.Module):
     pending: Tensor
 
     def __init__(
-        self, statistics: Statistics, policy: dict[str, Any], max_per_class: int = 3
+        self,
+        statistics: Statistics,
+        policy: dict[str, Any],
+        max_per_class: int = 3,
+        needs_overlap: bool = True,
     ) -> None:
         super().__init__()
         self.policy: ThresholdPolicy = MODELS.build(
             policy, default_args=dict(statistics=statistics)
         )
-        self.max_per_class = max_per_class
+        self.max_per_class, self.needs_overlap = max_per_class, needs_overlap
         predicates = len(statistics.predicate_counts)
         self.register_buffer('counts', torch.zeros(predicates, dtype=torch.long))
         # This rank's Evidence and pseudo-label counts since the last step, as rows.
@@ -51,15 +56,17 @@ class PseudoLabeller(nn.Module):
         """Return the (m,) labels with pseudo-labels written in, and the (m,) mask of those."""
         predicates = len(self.counts)
         confidence, guess = best_foreground(logits)
-        candidate = (labels == background_label(predicates)) & overlap(
-            *batch.boxes[pairs].unbind(1)
-        )
+        candidate = (labels == background_label(predicates)) & self.eligible(batch, pairs)
         passing = candidate & (confidence >= self.policy.thresholds[guess])
         groups = torch.where(passing, batch.images[pairs[:, 0]] * predicates + guess, -1)
         chosen = passing & (rank_in_group(groups, confidence) < self.max_per_class)
         rows = [candidate, candidate * confidence, passing, passing * confidence, chosen]
         self.pending.index_add_(1, guess, torch.stack(rows))
         return torch.where(chosen, guess, labels), chosen
+
+    def eligible(self, batch: Batch, pairs: Tensor) -> Tensor:
+        """Return the (m,) mask of the pairs whose boxes allow a pseudo-label."""
+        return overlap(*batch.boxes[pairs].unbind(1)) | (not self.needs_overlap)
 
     def step(self) -> None:
         """Update the thresholds from all ranks' candidates. ``CATMHook`` calls this."""

@@ -6,24 +6,6 @@ from mmsgg.structures.batch import Batch
 
 from ..features import Features
 
-# Pairs per chunk of per-pair work: bounds its memory in crowded images.
-PAIR_CHUNK = 16384
-
-
-@dataclass(frozen=True)
-class HeadSpec:
-    """What a head learns about its surroundings when it is built, as its ``spec`` argument.
-
-    The counts leave background out. ``labels_given`` is true in PredCls.
-    """
-
-    num_classes: int
-    num_predicates: int
-    object_dim: int
-    pair_dim: int
-    word_dim: int
-    labels_given: bool
-
 
 @dataclass(frozen=True)
 class HeadOutput:
@@ -32,14 +14,16 @@ class HeadOutput:
     Attributes:
         predicate_logits: (m, P + 1), background last.
         object_labels: (n,) the classes on which those logits rest; never background.
-        object_logits: (n, C + 1), or None where labels are given.
+        object_logits: (n, C + 1), or None where the given or the detector's labels stand.
         losses: The head's own extra losses. Their names contain 'loss'.
+        open_pairs: (m,) mask of the pairs that may be pseudo-labelled, if a neck decides that.
     """
 
     predicate_logits: Tensor
     object_labels: Tensor
     object_logits: Tensor | None = None
     losses: dict[str, Tensor] = field(default_factory=dict)
+    open_pairs: Tensor | None = None
 
 
 class RelationHead(nn.Module):
@@ -48,6 +32,7 @@ class RelationHead(nn.Module):
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         """Score (m, 2) pairs of subject and object; the batch has at least one object.
 
-        ``batch.labels`` is set in PredCls and in training, and is None otherwise.
+        ``batch.labels`` is set where labels are given and in training, and is None otherwise.
+        In SGDet training, a head that predicts labels meets background among them.
         """
         raise NotImplementedError

@@ -1,0 +1,4 @@
+# E-Trans: a first stage trains a teacher and relabels the training split.
+label_stages = dict(
+    relabel=dict(type='RelabelStage', relabeller=dict(type='IETrans', internal=0, external=1))
+)

@@ -1,0 +1,1 @@
+debiasing = dict(debiasers=dict(reweight=dict(type='Reweighting')))

@@ -1,0 +1,45 @@
+# ST-SGG's Faster R-CNN ResNeXt-101-FPN, with the paper's extractors, widths and schedule.
+# It needs weights: --cfg-options detector_from=FILE (docs/detectors.md).
+_base_ = '../schedules/sgd.py'
+
+detector = dict(
+    type='TwoStageDetector',
+    net=dict(
+        base='faster_rcnn/faster-rcnn_r50_fpn_1x_coco.py',
+        data_preprocessor=dict(
+            mean=[102.9801, 115.9465, 122.7717], std=[1, 1, 1], bgr_to_rgb=False
+        ),
+        backbone=dict(
+            type='ResNeXt', depth=101, groups=32, base_width=8, norm_cfg=dict(requires_grad=False)
+        ),
+        rpn_head=dict(
+            anchor_generator=dict(
+                type='mmsgg.InclusiveAnchors',
+                ratios=[0.23232838, 0.63365731, 1.28478321, 3.15089189],
+            ),
+            bbox_coder=dict(type='mmsgg.InclusiveBoxCoder'),
+        ),
+        roi_head=dict(
+            bbox_roi_extractor=dict(
+                type='mmsgg.InclusiveRoIExtractor', roi_layer=dict(sampling_ratio=2, aligned=False)
+            ),
+            bbox_head=dict(fc_out_channels=4096, bbox_coder=dict(type='mmsgg.InclusiveBoxCoder')),
+        ),
+        train_cfg=dict(
+            rpn_proposal=dict(nms_pre=6000),
+            rcnn=dict(assigner=dict(neg_iou_thr=0.3), sampler=dict(num=256, pos_fraction=0.5)),
+        ),
+        test_cfg=dict(
+            rpn=dict(nms_pre=6000, nms=dict(offset=1), min_bbox_size=-1),
+            rcnn=dict(score_thr=0.01, nms=dict(iou_threshold=0.3, offset=1)),
+        ),
+    ),
+    source='timm/resnext101_32x8d.tv_in1k',
+    image_size=[600, 1000],
+    max_detections=80,
+    # The pyramid of one image takes 20 MB.
+    cached=False,
+)
+features = dict(type='FullFeatures', dim=4096)
+head_defaults = dict(joint_dim=2048, position_momentum=0.001)
+model_defaults = dict(frequency_bias=dict(weight=1), word_vectors=dict(dim=200))

@@ -1,0 +1,1 @@
+stages = dict(pretrain=dict())

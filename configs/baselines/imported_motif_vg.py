@@ -1,0 +1,10 @@
+# Motif as Scene-Graph-Benchmark.pytorch has it, for its checkpoints (docs/detectors.md).
+_base_ = [
+    '../_base_/models/motif.py',
+    '../_base_/datasets/vg.py',
+    '../_base_/detectors/x101.py',
+    '../_base_/stages/plain.py',
+    '../_base_/default_runtime.py',
+]
+
+model = dict(relation_head=dict(joint_dim=None), frequency_bias=dict(in_training=True))

@@ -1,0 +1,86 @@
+# No weights or results are listed: none of these has been trained on its full dataset.
+Collections:
+- Name: Baselines
+  README: configs/stsgg/README.md
+Models:
+- Name: etrans_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/etrans_motif_vg.py
+- Name: ietrans_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/ietrans_bgnn_vg.py
+- Name: ietrans_hetsgg_vg
+  In Collection: Baselines
+  Config: configs/baselines/ietrans_hetsgg_vg.py
+- Name: ietrans_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/ietrans_motif_vg.py
+- Name: ietrans_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/ietrans_vctree_vg.py
+- Name: imported_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/imported_motif_vg.py
+- Name: itrans_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/itrans_bgnn_vg.py
+- Name: itrans_hetsgg_vg
+  In Collection: Baselines
+  Config: configs/baselines/itrans_hetsgg_vg.py
+- Name: itrans_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/itrans_motif_vg.py
+- Name: itrans_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/itrans_vctree_vg.py
+- Name: plain_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_bgnn_vg.py
+- Name: plain_hetsgg_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_hetsgg_vg.py
+- Name: plain_motif_oiv6
+  In Collection: Baselines
+  Config: configs/baselines/plain_motif_oiv6.py
+- Name: plain_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_motif_vg.py
+- Name: plain_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_vctree_vg.py
+- Name: resample_bgnn_oiv6
+  In Collection: Baselines
+  Config: configs/baselines/resample_bgnn_oiv6.py
+- Name: resample_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/resample_bgnn_vg.py
+- Name: resample_hetsgg_vg
+  In Collection: Baselines
+  Config: configs/baselines/resample_hetsgg_vg.py
+- Name: resample_motif_oiv6
+  In Collection: Baselines
+  Config: configs/baselines/resample_motif_oiv6.py
+- Name: resample_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/resample_motif_vg.py
+- Name: resample_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/resample_vctree_vg.py
+- Name: reweight_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_bgnn_vg.py
+- Name: reweight_ietrans_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_ietrans_bgnn_vg.py
+- Name: reweight_ietrans_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_ietrans_motif_vg.py
+- Name: reweight_itrans_bgnn_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_itrans_bgnn_vg.py
+- Name: reweight_itrans_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_itrans_motif_vg.py
+- Name: reweight_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/reweight_motif_vg.py

@@ -1,0 +1,2 @@
+# HetSGG, without self-training.
+_base_ = ['../_base_/default.py', '../_base_/models/hetsgg.py', '../_base_/stages/plain.py']

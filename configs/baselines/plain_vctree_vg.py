@@ -1,0 +1,2 @@
+# VCTree, without self-training.
+_base_ = ['../_base_/default.py', '../_base_/models/vctree.py', '../_base_/stages/plain.py']

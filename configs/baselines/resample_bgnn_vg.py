@@ -1,0 +1,7 @@
+# BGNN + bi-level resampling, without self-training.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/bgnn.py',
+    '../_base_/debiasing/resample.py',
+    '../_base_/stages/plain.py',
+]

@@ -1,0 +1,7 @@
+# HetSGG + bi-level resampling, without self-training.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/hetsgg.py',
+    '../_base_/debiasing/resample.py',
+    '../_base_/stages/plain.py',
+]

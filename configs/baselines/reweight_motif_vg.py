@@ -1,0 +1,7 @@
+# Motif + reweighting, without self-training.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/motif.py',
+    '../_base_/debiasing/reweight.py',
+    '../_base_/stages/plain.py',
+]

@@ -1,0 +1,11 @@
+# No weights or results are listed: none of these has been trained on its full dataset.
+Collections:
+- Name: Detectors
+  README: docs/detectors.md
+Models:
+- Name: detr_vg
+  In Collection: Detectors
+  Config: configs/detectors/detr_vg.py
+- Name: x101_vg
+  In Collection: Detectors
+  Config: configs/detectors/x101_vg.py

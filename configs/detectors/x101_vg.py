@@ -1,0 +1,10 @@
+# Trains the Faster R-CNN from ImageNet weights, by the schedule of Scene-Graph-Benchmark.pytorch.
+_base_ = ['../_base_/datasets/vg.py', '../_base_/detectors/x101.py', '../_base_/default_runtime.py']
+
+model = dict(type='DetectionModel', task='sgdet')
+stages = dict(detector=dict(type='DetectorStage'))
+
+train_dataloader = dict(batch_size=8)
+train_cfg = dict(epochs=7)
+optim_wrapper = dict(optimizer=dict(lr=0.008))
+auto_scale_lr = dict(base_batch_size=8)

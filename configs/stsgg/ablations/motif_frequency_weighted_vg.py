@@ -1,0 +1,10 @@
+# Section 3.3: fixed thresholds, higher for frequent predicates.
+_base_ = '../motif_vg.py'
+
+stages = dict(
+    self_train=dict(
+        model=dict(
+            pseudo_labeller=dict(policy=dict(_delete_=True, type='FrequencyWeightedThresholds'))
+        )
+    )
+)

@@ -1,0 +1,4 @@
+# Table 6: thresholds start at 0.
+_base_ = '../motif_resample_vg.py'
+
+stages = dict(self_train=dict(model=dict(pseudo_labeller=dict(policy=dict(initial=0)))))

@@ -1,0 +1,4 @@
+# BGNN + ST-SGG + GSL.
+_base_ = ['../_base_/default.py', '../_base_/models/bgnn.py', '../_base_/stages/stsgg.py']
+
+model = dict(neck=dict(type='GSL'))

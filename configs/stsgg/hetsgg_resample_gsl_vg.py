@@ -1,0 +1,9 @@
+# HetSGG + bi-level resampling + ST-SGG + GSL.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/hetsgg.py',
+    '../_base_/debiasing/resample.py',
+    '../_base_/stages/stsgg.py',
+]
+
+model = dict(neck=dict(type='GSL'))

@@ -1,0 +1,9 @@
+# Motif + reweighting + ST-SGG.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/motif.py',
+    '../_base_/debiasing/reweight.py',
+    '../_base_/stages/stsgg.py',
+]
+
+stages = dict(self_train=dict(model=dict(relation_loss=dict(beta=0.1))))

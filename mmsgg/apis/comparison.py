@@ -1,0 +1,79 @@
+"""Running several configs over several seeds, into one table."""
+
+import copy
+import statistics
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+from mmengine.logging import print_log
+from prettytable import PrettyTable, TableStyle
+
+from mmsgg.config import build_dataset, differences
+from mmsgg.evaluation.scorer import Scores
+from mmsgg.utils import InputError, atomic_write, read_json, write_json
+
+from .run import run_training
+
+FORMAT_VERSION = 1
+RESULT, TABLE = 'finished.json', 'table.md'
+COLUMNS = ('R@50', 'R@100', 'mR@50', 'mR@100', 'F@50', 'F@100')
+
+
+def compare(
+    configs: Mapping[str, Config],
+    seeds: Sequence[int],
+    work_dir: str | Path,
+    columns: Sequence[str] = COLUMNS,
+) -> str:
+    """Run each config with each seed in ``work_dir/<name>/seed_<seed>``, on the first's cache.
+
+    A finished run is skipped and an interrupted one resumed. One with other settings is refused.
+
+    Returns:
+        A Markdown table of the test scores' mean and range, also kept as ``work_dir/table.md``.
+    """
+    cache_dir = next(iter(configs.values())).cache_dir
+    table = PrettyTable(['config', 'seeds', *dict.fromkeys(columns)])
+    table.set_style(TableStyle.MARKDOWN)
+    table.align = 'l'
+    for name, base in configs.items():
+        runs = []
+        for seed in dict.fromkeys(seeds):
+            cfg, folder = copy.deepcopy(base), Path(work_dir, name, f'seed_{seed}')
+            options = dict(work_dir=str(folder), cache_dir=cache_dir, resume=True)
+            cfg.merge_from_dict(options | {'randomness.seed': seed})
+            runs.append(_scores(cfg))
+            if unknown := [column for column in columns if column not in runs[-1]]:
+                known = ', '.join(key for key in runs[-1] if '/' not in key)
+                raise InputError(f'{name} has no score {unknown[0]}, only {known}.')
+        cells = (_cell([run[column] for run in runs]) for column in table.field_names[2:])
+        table.add_row([name.replace('|', r'\|'), len(runs), *cells])
+    with atomic_write(Path(work_dir, TABLE)) as file:
+        file.write(f'{table}\n'.encode())
+    return str(table)
+
+
+def _scores(cfg: Config) -> Scores:
+    from mmsgg.engine.work_dir import run_settings
+
+    dataset, path = build_dataset(cfg), Path(cfg.work_dir, RESULT)
+    settings: dict[str, Any] = {
+        'format_version': FORMAT_VERSION,
+        'training': run_settings(cfg, dataset),
+        'test': [dataset.split('test').digest(), cfg.to_dict()['test_evaluator']],
+    }
+    if path.exists() and not differences(earlier := read_json(path), settings, ignore=('scores',)):
+        print_log(f'{cfg.work_dir} is finished already.', 'current')
+        return earlier['scores']
+    scores = run_training(cfg)
+    write_json(path, settings | {'scores': scores})
+    return scores
+
+
+def _cell(scores: Sequence[float | None]) -> str:
+    if not (values := [score for score in scores if score is not None]):
+        return '-'
+    spread = f' ({min(values):.1f}-{max(values):.1f})' if len(values) > 1 else ''
+    return f'{statistics.fmean(values):.1f}{spread}'

@@ -1,0 +1,53 @@
+"""The weights of a pickled checkpoint, without running any of its code."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mmsgg.utils import InputError
+
+# What schedulers and loggers leave beside the weights. An inert object stands in for each.
+PASSED_OVER = (
+    'builtins.getattr',
+    'logging.getLogger',
+    'mmengine.logging.history_buffer.HistoryBuffer',
+    'numpy.dtype',
+    'numpy.ndarray',
+    'numpy.core.multiarray._reconstruct',
+    'numpy.core.multiarray.scalar',
+    'numpy._core.multiarray._reconstruct',
+    'numpy._core.multiarray.scalar',
+)
+
+
+class _Inert:
+    def __init__(self, *arguments: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+def read_weights(path: str | Path) -> dict[str, Tensor]:
+    """Return the model's tensors by name, without the prefix of a distributed wrapper."""
+    if not Path(path).is_file():
+        raise InputError(f'The checkpoint {path} is not a file.')
+    try:
+        with torch.serialization.safe_globals([(_Inert, name) for name in PASSED_OVER]):
+            content = torch.load(path, map_location='cpu', weights_only=True)
+    except pickle.UnpicklingError as error:
+        cause = str(error).partition('WeightsUnpickler error:')[2].strip().partition(' was not')[0]
+        raise InputError(
+            f'{path} is no torch checkpoint, or holds objects whose loading could execute code, so '
+            f'it is refused: {cause.splitlines()[0] if cause else "unknown content"}.'
+        ) from None
+    except Exception as error:  # torch's reader raises many kinds on a damaged file
+        raise InputError(f'{path} is not a whole torch checkpoint: {error!r}.') from None
+    if isinstance(content, dict):
+        content = content.get('model', content.get('state_dict', content))
+    if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
+        raise InputError(f'{path} holds no weights: neither under "model" nor under "state_dict".')
+    return {key.removeprefix('module.'): value for key, value in content.items()}

@@ -1,0 +1,64 @@
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+from mmengine.dist import barrier
+from prettytable import PrettyTable
+
+from mmsgg.datasets import SceneGraphDataset
+from mmsgg.registry import TASK_UTILS
+from mmsgg.structures import GraphSet
+from mmsgg.structures.batch import Batch
+
+from ..checkpoint import Checkpoint
+from ..hooks.checkpoints import BEST
+from ..relations_file import write_relations
+from .train import TrainStage
+
+RELATIONS = 'relations.json'
+
+
+@TASK_UTILS.register_module()
+class RelabelStage(TrainStage):
+    """Trains a plain PredCls teacher, by which ``cfg.relabeller`` changes the training relations.
+
+    Later stages get those relations, and not the teacher. Validation and test labels stay.
+    """
+
+    def configure(self, cfg: Config) -> None:
+        cfg.model.update(task='predcls', debiasers=None)
+        cfg.default_hooks.checkpoint.watch = 'R@100'
+        # Starting weights are for the config's own task; only their detector fits any teacher.
+        cfg.detector_from, cfg.load_from = cfg.get('detector_from') or cfg.load_from, None
+
+    def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        graphs = dataset.split('train')
+        relabeller = TASK_UTILS.build(
+            cfg.relabeller, default_args=dict(statistics=dataset.statistics)
+        )
+        runner, best = self.train(cfg, dataset), Path(cfg.work_dir, BEST)
+        Checkpoint.read(best).load_into(runner.graph_model, best)
+
+        def observe(images: np.ndarray, batch: Batch) -> Any:
+            pairs, logits = (part.cpu() for part in runner.graph_model.infer(batch)[1:3])
+            annotations = Batch.of([graphs[image] for image in images])
+            return relabeller.observe(graphs, images, annotations, pairs, logits.float())
+
+        opinions = runner.scan('train', observe)
+        if runner.rank == 0:
+            relations = relabeller.relabel(graphs, opinions)
+            write_relations(Path(cfg.work_dir, RELATIONS), graphs, relations)
+            runner.logger.info(f'Training relations by predicate:\n{_changes(graphs, relations)}')
+        barrier()
+
+    def hand_over(self, folder: Path) -> dict[str, Any]:
+        return {'train_relations': str(folder / RELATIONS)}
+
+
+def _changes(graphs: GraphSet, relations: np.ndarray) -> PrettyTable:
+    before, after = graphs.predicate_counts(), graphs.with_relations(relations).predicate_counts()
+    table = PrettyTable(['predicate', 'annotated', 'relabelled'], align='r')
+    names = graphs.vocabulary.predicates
+    table.add_rows([[names[p], before[p], after[p]] for p in np.argsort(-before, kind='stable')])
+    return table

@@ -1,0 +1,49 @@
+"""The mean average precision of the objects at an IoU of 0.5, by COCO's rules."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mmsgg.structures import SceneGraph
+
+from .matching import IOU_THRESHOLD, box_iou
+
+KEY = 'mAP'
+RECALLS = np.linspace(0, 1, 101)
+
+
+class Matches(NamedTuple):
+    """One image's k predicted objects, best first, against its n true ones."""
+
+    scores: np.ndarray  # (k,)
+    labels: np.ndarray  # (k,)
+    hits: np.ndarray  # (k,)
+    true_labels: np.ndarray  # (n,)
+
+
+def match(truth: SceneGraph, prediction: SceneGraph) -> Matches:
+    """Going down the scores, each object takes the closest free true box of its class."""
+    order = np.argsort(-prediction.scores, kind='stable')
+    labels = prediction.labels[order]
+    ours, theirs = np.nonzero(labels[:, None] == truth.labels)
+    ious = box_iou(prediction.boxes[order[ours]].astype(float), truth.boxes[theirs].astype(float))
+    hits, taken = np.zeros(len(order), bool), np.zeros(len(truth.labels), bool)
+    links = np.lexsort((-theirs, -ious, ours))
+    for link in links[ious[links] >= IOU_THRESHOLD]:
+        if not hits[ours[link]] and not taken[theirs[link]]:
+            hits[ours[link]] = taken[theirs[link]] = True
+    return Matches(prediction.scores[order], labels.astype(np.int32), hits, truth.labels)
+
+
+def summarize(images: Sequence[Matches]) -> dict[str, float | None]:
+    """Average, in percent, over 101 recalls and over the classes that have a true box."""
+    scores, labels, hits, true_labels = map(np.concatenate, zip(*images, strict=True))
+    order = np.lexsort((-scores, labels))
+    labels, hits, precisions = labels[order], hits[order], []
+    for label, count in zip(*np.unique(true_labels, return_counts=True), strict=True):
+        found = hits[slice(*np.searchsorted(labels, [label, label + 1]))].cumsum()
+        precision = np.append(found / np.arange(1, len(found) + 1), 0)
+        envelope = np.maximum.accumulate(precision[::-1])[::-1]
+        precisions.append(envelope[np.searchsorted(found / count, RECALLS)].mean())
+    return {KEY: float(100 * np.mean(precisions)) if precisions else None}

@@ -1,0 +1,85 @@
+"""What a runner needs of any model."""
+
+import inspect
+from typing import Any
+
+import torch
+from mmengine.model import BaseDataPreprocessor, BaseModel
+from torch import Tensor
+
+from mmsgg.registry import MODELS
+from mmsgg.structures import SceneGraph, Statistics, Vocabulary
+from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
+
+from .detectors import Detector
+
+Cfg = dict[str, Any]
+
+
+class _ToDevice(BaseDataPreprocessor):
+    def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
+        return {'batch': data['batch'].to(self.device)}
+
+
+class BatchModel(BaseModel):
+    """A detector and a vocabulary, and a way from a :class:`Batch` to losses or to graphs.
+
+    Building one reads no weights and downloads nothing; :meth:`init_weights` does.
+
+    Args:
+        vocabulary: Supplied by the runner, from the dataset or from a checkpoint.
+        statistics: Likewise.
+        task: 'predcls' (boxes and labels are given), 'sgcls' (boxes are) or 'sgdet' (neither).
+    """
+
+    #: Whether the detector learns, so that its outputs cannot come from the cache.
+    trains_detector = False
+
+    def __init__(
+        self, vocabulary: Vocabulary, statistics: Statistics, task: str, detector: Cfg
+    ) -> None:
+        super().__init__(data_preprocessor=_ToDevice())
+        self.vocabulary, self.statistics, self.task = vocabulary, statistics, task
+        offered = {'vocabulary': vocabulary, 'task': task}
+        wanted = {name: value for name, value in offered.items() if accepts(detector, name)}
+        self.detector: Detector = build_part(detector, **wanted)
+        if task not in self.detector.tasks:
+            raise InputError(
+                f'The detector {detector["type"]} cannot do the task {task}, only '
+                f'{" and ".join(self.detector.tasks)}. Change --task or --detector.'
+            )
+
+    def init_weights(self, detector_loaded: bool = False) -> None:
+        """Load the pretrained parts; the detector only if it has no weights yet."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch, mode: str = 'predict') -> dict[str, Tensor] | list[SceneGraph]:
+        return self.loss(batch) if mode == 'loss' else self.predict(batch)
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def predict(self, batch: Batch) -> list[SceneGraph]:
+        """Return one graph per image."""
+        raise NotImplementedError
+
+    @torch.no_grad()
+    def detect(self, batch: Batch) -> Batch:
+        """Run the detector, unless the batch holds its outputs already.
+
+        Each image goes alone, as into the cache: padding to a common size would change the result.
+        """
+        if not batch.inputs:
+            return batch
+        return batch.with_outputs([self.detector(**inputs) for inputs in batch.inputs])
+
+
+def accepts(cfg: Cfg, argument: str) -> bool:
+    """Tell whether the part that ``cfg`` names has a constructor argument."""
+    kind = MODELS.get(cfg['type'])
+    return kind is not None and argument in inspect.signature(kind).parameters
+
+
+def build_part(cfg: Cfg | None, **supplied: Any) -> Any:
+    return None if cfg is None else MODELS.build(cfg, default_args=supplied)

@@ -1,0 +1,31 @@
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmsgg.registry import MODELS
+from mmsgg.structures import GraphSet
+
+from .base import Debiaser
+
+
+@MODELS.register_module()
+class Reweighting(Debiaser):
+    """Weighs an annotated pair by median(N) / N_c, as IE-Trans and ST-SGG do.
+
+    N counts the labels being trained on, over the predicates that occur. Background and
+    pseudo-labelled pairs keep their weight.
+    """
+
+    class_weights: Tensor
+
+    def __init__(self, task: str) -> None:
+        super().__init__(task)
+        self.register_buffer('class_weights', torch.empty(0), persistent=False)
+
+    def fit(self, graphs: GraphSet, seed: int) -> None:
+        counts = graphs.predicate_counts()
+        weights = np.median(counts[counts > 0]) / counts.clip(min=1)
+        self.class_weights = self.class_weights.new_tensor([*weights, 1])
+
+    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
+        return weights * self.class_weights[labels].where(~pseudo, 1)

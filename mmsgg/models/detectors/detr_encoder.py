@@ -1,0 +1,38 @@
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from .base import Detector
+from .mmdet_net import Pixels, data_sample
+
+
+class DetrEncoder(Detector):
+    """The trunk of :class:`AdaptedDetr`: a view of a DETR's backbone, neck and encoder.
+
+    Outputs:
+        memory: (h, w, width), at stride 32.
+        size, boxes: Passed on.
+    """
+
+    def __init__(self, net: Any, config: Any, pixels: Pixels) -> None:
+        super().__init__()
+        self.backbone, self.neck, self.encoder = net.backbone, net.neck, net.encoder
+        self.pixels, self.pre_transformer = pixels, net.pre_transformer
+        parts = ('data_preprocessor', 'backbone', 'neck', 'encoder', 'positional_encoding')
+        self._settings = [pixels.short, pixels.long, *(config[part] for part in parts)]
+        self.channels = {'memory': net.embed_dims}
+
+    def settings(self) -> object:
+        return self._settings
+
+    def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        return self.pixels.prepare(image, boxes)
+
+    def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        pixels = self.pixels([image])
+        level = self.neck(self.backbone(pixels))[-1].contiguous()
+        inputs = self.pre_transformer([level], [data_sample(image.shape[:2], pixels.shape[2:])])[0]
+        memory = self.encoder(inputs['feat'], inputs['feat_pos'], inputs['feat_mask'])
+        return {'memory': memory[0].unflatten(0, level.shape[2:]), 'size': size, 'boxes': boxes}

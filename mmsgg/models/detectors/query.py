@@ -1,0 +1,84 @@
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import box_convert, generalized_box_iou
+
+from mmsgg.registry import MODELS
+from mmsgg.utils import InputError
+
+from ..background import best_foreground, with_background
+from .adapter import MMDetDetector
+from .mmdet_net import data_sample
+
+MAP_SIZE = 8
+
+
+@MODELS.register_module()
+class QueryDetector(MMDetDetector):
+    """DETR and its like. An object is a query: one of the most confident, or the one that is
+    assigned to a given box.
+
+    Outputs:
+        objects: (n, width) the queries after the last decoder layer.
+        map: (1, 8, 8, width) the network's image features, averaged to a coarse grid.
+        logits: (n, C + 1).
+        detections: In SGDet.
+    """
+
+    def describe_outputs(self) -> dict[str, int]:
+        if not hasattr(self.net, 'forward_transformer'):
+            raise InputError(f'QueryDetector needs a DETR-like network, not {self.config.type}.')
+        width = self.net.embed_dims
+        return {'objects': width, 'map': width, 'logits': with_background(len(self.classes))}
+
+    def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        pixels = self.pixels([image])
+        maps = [level.contiguous() for level in self.net.extract_feat(pixels)]
+        sample = data_sample(image.shape[:2], pixels.shape[2:])
+        return self.read_out(self.net.forward_transformer(maps, [sample]), maps[0], size, boxes)
+
+    def read_out(
+        self, decoded: dict[str, Any], image_map: Tensor, size: Tensor, boxes: Tensor
+    ) -> dict[str, Tensor]:
+        """Take the inputs of the network's head, and a (1, width, h, w) map."""
+        head_inputs = [decoded[key] for key in ('hidden_states', 'references') if key in decoded]
+        logits, found = (layers[-1][0].float() for layers in self.net.bbox_head(*head_inputs))
+        if len(logits[0]) == len(self.classes):
+            logits = _with_background(logits.sigmoid())
+        scale, outputs = size.repeat(2), {}
+        if self.task == 'sgdet':
+            order = best_foreground(logits)[0].argsort(descending=True, stable=True)
+            queries = order[: self.max_detections]
+            corners = box_convert(found[queries], 'cxcywh', 'xyxy')
+            outputs['detections'] = corners.clamp(0, 1) * scale
+        else:
+            queries = assign_queries(found, box_convert(boxes / scale, 'xyxy', 'cxcywh'))
+        return outputs | {
+            'objects': decoded['hidden_states'][-1][0][queries],
+            'logits': logits[queries],
+            'map': F.adaptive_avg_pool2d(image_map, MAP_SIZE).permute(0, 2, 3, 1),
+        }
+
+
+def assign_queries(found: Tensor, given: Tensor) -> Tensor:
+    """Return (n,) a query for each given box, one to one by DETR's box cost.
+
+    Boxes are centre and size, in shares of the image. If the queries run out, the remaining boxes
+    share their closest.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    corners = (box_convert(boxes, 'cxcywh', 'xyxy') for boxes in (given, found))
+    cost = 5 * torch.cdist(given, found, p=1) - 2 * generalized_box_iou(*corners).nan_to_num()
+    rows, columns = linear_sum_assignment(cost.cpu().numpy())
+    queries = cost.argmin(1)
+    queries[rows] = queries.new_tensor(columns)
+    return queries
+
+
+def _with_background(probs: Tensor) -> Tensor:
+    """From independent (n, C) probabilities to logits whose softmax keeps them, if they fit in 1."""
+    rest = 1 - probs.sum(1, keepdim=True)
+    return torch.cat([probs, rest], dim=1).clamp(min=1e-12).log()

@@ -1,0 +1,46 @@
+import torch
+from torch import Tensor, nn
+
+from mmsgg.structures.batch import Batch
+
+from ..features import Features
+from ..features.geometry import PAIR_CODE_DIM, pair_code
+from ..pairs import in_chunks
+from .object_input import ObjectInput
+from .word_table import WordTable
+
+
+class GraphInput(nn.Module):
+    """The first features of objects and pairs, for heads that pass messages between them."""
+
+    def __init__(
+        self, objects: ObjectInput, pair_dim: int, hidden_dim: int, output_dim: int, dropout: float
+    ) -> None:
+        super().__init__()
+        self.object_input = objects
+        self.words = WordTable(objects.num_classes, objects.word_dim)
+        self.summary = nn.Linear(objects.dim, hidden_dim)
+        self.dropout = nn.Dropout(dropout)
+        width = objects.word_dim + objects.object_dim + hidden_dim
+        self.objects = nn.Sequential(nn.Linear(width, output_dim), nn.ReLU())
+        self.roles = nn.Linear(width, 2 * hidden_dim)
+        self.geometry = nn.Sequential(
+            nn.Linear(PAIR_CODE_DIM, hidden_dim),
+            nn.ReLU(),
+            nn.Linear(hidden_dim, 2 * hidden_dim),
+            nn.ReLU(),
+        )
+        self.pairs = nn.Sequential(nn.Linear(2 * hidden_dim, output_dim), nn.ReLU())
+        self.visual = nn.Linear(pair_dim, output_dim)
+
+    def forward(
+        self, batch: Batch, features: Features, pairs: Tensor, labels: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return (n, output_dim) and (m, output_dim), given the (n,) labels decided so far."""
+        summary = self.summary(self.object_input(batch, features))
+        joined = self.dropout(torch.cat([self.words(labels), features.objects, summary], dim=1))
+        halves = zip(self.roles(joined).chunk(2, dim=1), pairs.unbind(1), strict=True)
+        roles = torch.cat([half.index_select(0, ends) for half, ends in halves], dim=1)
+        geometry = self.geometry(pair_code(*batch.unit_boxes[pairs].unbind(1)))
+        visual = torch.cat([self.visual(features.of_pairs(chunk)) for chunk in in_chunks(pairs)])
+        return self.objects(joined), self.pairs(roles * geometry) + visual

@@ -1,0 +1,85 @@
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import sigmoid_focal_loss
+
+from mmsgg.structures.batch import Batch
+
+from ..features import Features
+from ..features.geometry import BOX_CODE_DIM, box_code
+from ..layers import WordTable, pair_linear
+from ..segments import sum_in_group
+from ..spec import HeadSpec
+
+
+@dataclass(frozen=True)
+class Edges:
+    """A neck's verdict on m pairs.
+
+    Attributes:
+        weights: (m,) the factor on each pair's messages to its two objects.
+        counts: (m,) how much each pair counts in the number by which an object divides their sum.
+        loss: The neck's own, in training.
+        open_pairs: (m,) mask of the pairs that may be pseudo-labelled, if the neck decides that.
+    """
+
+    weights: Tensor
+    counts: Tensor
+    loss: Tensor | None = None
+    open_pairs: Tensor | None = None
+
+    def shares(self, pairs: Tensor, num_objects: int) -> Tensor:
+        """Return (2, m) each pair's share in the mean message at its subject and at its object."""
+        totals = [sum_in_group(ends, self.counts, num_objects)[ends] for ends in pairs.unbind(1)]
+        return self.weights / torch.stack(totals).clamp(min=1)
+
+
+class Neck(nn.Module):
+    """Weighs the edges of one round of any head that passes messages.
+
+    The head builds it with ``spec``, the ``input_dim`` of its states and its ``hidden_dim``.
+    """
+
+    def forward(
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        objects: Tensor,
+        relations: Tensor,
+        annotated: Tensor | None,
+    ) -> Edges:
+        """Take the head's (n, input_dim) and (m, input_dim) states, without gradient.
+
+        ``annotated`` is the (m, P) mask of each pair's true predicates, or None at prediction.
+        """
+        raise NotImplementedError
+
+
+class SymbolicCode(nn.Module):
+    """(m, hidden_dim) from the positions and the expected word vectors of a pair's two ends."""
+
+    def __init__(self, spec: HeadSpec, hidden_dim: int) -> None:
+        super().__init__()
+        width = hidden_dim // 4
+        self.position = nn.Sequential(
+            nn.Linear(BOX_CODE_DIM, width), nn.ReLU(), nn.Linear(width, width)
+        )
+        self.words = WordTable(spec.num_classes, spec.word_dim)
+        self.join = nn.Linear(2 * (width + spec.word_dim), hidden_dim)
+
+    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> Tensor:
+        position = self.position(box_code(batch.inclusive_boxes))
+        codes = torch.cat([position, features.class_probs @ self.words.weight], dim=1).relu()
+        return pair_linear(self.join, codes, codes)(pairs)
+
+
+def normed_linear(input_dim: int, output_dim: int) -> nn.Module:
+    return nn.Sequential(nn.LayerNorm(input_dim), nn.ReLU(), nn.Linear(input_dim, output_dim))
+
+
+def focal_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """0.2 x the summed sigmoid focal loss with gamma 2, over the number of positives plus one."""
+    losses = sigmoid_focal_loss(logits.float(), targets.float(), alpha=-1, gamma=2)
+    return 0.2 * losses.sum() / (targets.sum() + 1)

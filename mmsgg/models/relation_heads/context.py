@@ -1,0 +1,147 @@
+"""What Motif and VCTree share: they differ only in the order in which they read objects."""
+
+import torch
+from torch import Tensor, nn
+
+from mmsgg.structures.batch import Batch
+
+from ..background import background_label, best_foreground, foreground_probs, with_background
+from ..detections import label_nms
+from ..features import Features
+from ..layers import HighwayLSTMCell, ObjectInput, Ordering, WordTable, pair_linear
+from ..pairs import in_chunks
+from ..spec import HeadSpec
+from .base import HeadOutput, RelationHead
+
+
+class ContextHead(RelationHead):
+    """Reads each image's objects with two recurrent encoders.
+
+    The first gives the context from which labels are decoded; the second, which sees those labels,
+    gives the subject and object halves of every pair. The default widths are the papers'.
+
+    Args:
+        joint_dim: Where those halves meet the pair's feature, if not at its own width.
+        decoder_dropout: On the label decoder's state.
+        context_dropout: On the inputs of both encoders and on the final context. The papers have
+            none; without it, the encoders learn a small dataset by heart.
+    """
+
+    #: Built with the widths of input and output; called with the ordering and packed inputs.
+    encoder: type[nn.Module]
+
+    def __init__(
+        self,
+        spec: HeadSpec,
+        hidden_dim: int = 512,
+        position_dim: int = 128,
+        decoder_dropout: float = 0.2,
+        context_dropout: float = 0.0,
+        position_momentum: float = 0.05,
+        joint_dim: int | None = None,
+    ) -> None:
+        super().__init__()
+        self.spec = spec
+        self.object_input = ObjectInput(
+            spec.num_classes, spec.object_dim, spec.word_dim, position_dim, position_momentum
+        )
+        self.object_context = self.encoder(self.object_input.dim, hidden_dim)
+        self.decoder = None
+        if not spec.labels_given:
+            self.decoder = LabelDecoder(
+                spec, self.object_input.dim + hidden_dim, hidden_dim, decoder_dropout
+            )
+        self.words = WordTable(spec.num_classes, spec.word_dim)
+        self.edge_context = self.encoder(spec.word_dim + spec.object_dim + hidden_dim, hidden_dim)
+        self.dropout = nn.Dropout(context_dropout)
+        joint_dim = joint_dim or spec.pair_dim
+        self.roles = nn.Linear(hidden_dim, 2 * hidden_dim)
+        self.role_activation: nn.Module = nn.Identity()
+        self.join = nn.Linear(2 * hidden_dim, joint_dim)
+        self.classify = nn.Linear(joint_dim, with_background(spec.num_predicates))
+        self.reduce: nn.Module = nn.Identity()
+        if joint_dim != spec.pair_dim:
+            self.reduce = nn.Linear(spec.pair_dim, joint_dim)
+
+        nn.init.normal_(self.roles.weight, std=10 / hidden_dim**0.5)
+        nn.init.zeros_(self.roles.bias)
+        for layer in (self.join, self.classify, self.reduce):
+            if isinstance(layer, nn.Linear):
+                nn.init.xavier_normal_(layer.weight)
+                nn.init.zeros_(layer.bias)
+
+    def read(
+        self, batch: Batch, features: Features, pairs: Tensor, ordering: Ordering, taught: bool
+    ) -> HeadOutput:
+        """Score the pairs.
+
+        Args:
+            taught: Motif's way with labels: in training the decoder reads the true ones, and at
+                prediction overlapping detections get different ones.
+        """
+        inputs = ordering.pack(self.object_input(batch, features))
+        context = self.object_context(ordering, self.dropout(inputs))
+        labels, object_logits = batch.labels, None
+        if self.decoder is not None:
+            truth = ordering.pack(labels) if taught and labels is not None else None
+            decoded = self.decoder(ordering, torch.cat([inputs, context], dim=1), truth)
+            object_logits, labels = map(ordering.unpack, decoded)
+            if taught and batch.labels is None and not self.spec.boxes_given:
+                labels = label_nms(batch, foreground_probs(object_logits))
+        assert labels is not None
+        inputs = ordering.pack(torch.cat([self.words(labels), features.objects], dim=1))
+        edges = self.edge_context(ordering, self.dropout(torch.cat([inputs, context], dim=1)))
+        roles = self.role_activation(self.roles(self.dropout(ordering.unpack(edges))))
+        joined = pair_linear(self.join, *roles.chunk(2, dim=1))
+        logits = [
+            self.classify(joined(chunk) * self.reduce(features.of_pairs(chunk)))
+            for chunk in in_chunks(pairs)
+        ]
+        return HeadOutput(torch.cat(logits), labels, object_logits)
+
+
+class LabelDecoder(nn.Module):
+    """Labels objects step by step, each given its parent's label, all images at once."""
+
+    def __init__(self, spec: HeadSpec, input_dim: int, hidden_dim: int, dropout: float) -> None:
+        super().__init__()
+        self.background = background_label(spec.num_classes)
+        self.cell = HighwayLSTMCell(hidden_dim)
+        self.project = nn.Linear(input_dim, self.cell.input_width)
+        self.words = WordTable(spec.num_classes, spec.word_dim)
+        self.start = nn.Parameter(torch.randn(1, spec.word_dim))
+        self.project_word = nn.Linear(spec.word_dim, self.cell.input_width, bias=False)
+        self.dropout = nn.Dropout(dropout)
+        self.classify = nn.Linear(hidden_dim, with_background(spec.num_classes))
+
+    def forward(
+        self, ordering: Ordering, inputs: Tensor, truth: Tensor | None
+    ) -> tuple[Tensor, Tensor]:
+        """Return logits and labels in packed order.
+
+        A label is the true one if that is given and not background, else the most probable. In
+        training without ``truth``, children are shown one drawn from the probabilities instead.
+        """
+        state = memory = inputs.new_zeros(ordering.steps[0], self.cell.hidden_dim)
+        # One dropout mask serves all steps of an image.
+        mask = self.dropout(torch.ones_like(state))
+        words = self.start.expand(len(state), -1)
+        given = None if truth is None else truth.split(ordering.steps)
+        logits, labels = [], []
+        for step, projected in enumerate(self.project(inputs).split(ordering.steps)):
+            words, state, memory, mask = (
+                ordering.from_parents(step, rows) for rows in (words, state, memory, mask)
+            )
+            state, memory = self.cell(projected + self.project_word(words), state, memory)
+            state = state * mask
+            logits.append(self.classify(state))
+            shown = best = best_foreground(logits[-1].detach())[1]
+            if given is not None:
+                shown = best = given[step].where(given[step] != self.background, best)
+            elif self.training:
+                # Gumbel noise makes the maximum a draw from the softmax.
+                real = logits[-1].detach()[:, :-1].float()
+                shown = (real - torch.empty_like(real).exponential_().log()).argmax(1)
+            labels.append(best)
+            words = self.words(shown)
+        return torch.cat(logits), torch.cat(labels)

@@ -1,0 +1,143 @@
+"""Tang et al., "Learning to Compose Dynamic Tree Structures for Visual Contexts" (CVPR 2019), in
+the form of Scene-Graph-Benchmark.pytorch and ST-SGG, which has no reinforcement stage."""
+
+import math
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmsgg.registry import MODELS
+from mmsgg.structures.batch import Batch
+
+from ..batch_norm import BatchNorm
+from ..features import Features
+from ..features.geometry import BOX_CODE_DIM, area, box_code, intersection, iou
+from ..frequency_bias import log_frequencies
+from ..layers import HighwayLSTMCell, Trees
+from ..spec import HeadSpec
+from .base import HeadOutput
+from .context import ContextHead
+
+
+class TreeEncoder(nn.Module):
+    """An LSTM from the leaves up and one from the root down, each of half the width."""
+
+    def __init__(self, input_dim: int, hidden_dim: int) -> None:
+        super().__init__()
+        self.up = HighwayLSTMCell(hidden_dim // 2, sources=2)
+        self.down = HighwayLSTMCell(hidden_dim - hidden_dim // 2)
+        self.project = nn.Linear(input_dim, self.up.input_width + self.down.input_width)
+
+    def forward(self, trees: Trees, packed: Tensor) -> Tensor:
+        rising, falling = self.project(packed).split(self.up.input_width, dim=1)
+        ups, state = [], packed.new_zeros(0, self.up.hidden_dim)
+        memory = state
+        for step, inputs in reversed(list(enumerate(rising.split(trees.steps)))):
+            state, memory = self.up(
+                inputs, *(trees.from_children(step, x) for x in (state, memory))
+            )
+            ups.append(state)
+        downs, state = [], packed.new_zeros(trees.steps[0], self.down.hidden_dim)
+        memory = state
+        for step, inputs in enumerate(falling.split(trees.steps)):
+            state, memory = self.down(
+                inputs, *(trees.from_parents(step, x) for x in (state, memory))
+            )
+            downs.append(state)
+        return torch.cat([torch.cat(ups[::-1]), torch.cat(downs)], dim=1)
+
+
+class LinkScorer(nn.Module):
+    """How strongly two objects belong together: a learned gate times a prior on their classes."""
+
+    def __init__(self, spec: HeadSpec, hidden_dim: int) -> None:
+        super().__init__()
+        width = hidden_dim // 4
+        self.appearance = nn.Linear(spec.object_dim + spec.word_dim, 2 * width)
+        self.position, self.overlap = (
+            nn.Sequential(nn.Linear(inputs, width), BatchNorm(width), nn.ReLU())
+            for inputs in (BOX_CODE_DIM, 6)
+        )
+        self.roles = nn.Sequential(
+            nn.Linear(4 * width, hidden_dim),
+            nn.ReLU(),
+            nn.Linear(hidden_dim, 2 * hidden_dim),
+            nn.ReLU(),
+        )
+        self.gate = nn.Linear(3 * hidden_dim + 1, 1)
+        # A background detection has no relations: all of its probability is on background.
+        unrelated = spec.num_predicates * math.log(1e-3) + math.log(1 + 1e-3)
+        prior = F.pad(log_frequencies(spec.statistics).sum(2), (0, 1, 0, 1), value=unrelated)
+        self.prior = nn.Parameter(prior + prior.T)
+
+    def forward(self, batch: Batch, features: Features, words: Tensor) -> Tensor:
+        """Return (B, N, N) logits, padded. Nothing of size N^2 has a further axis."""
+        codes = [
+            self.appearance(torch.cat([features.objects, words], dim=1).detach()),
+            self.position(box_code(batch.inclusive_boxes)),
+            self.overlap(overlap_statistics(batch)),
+        ]
+        roles = self.roles(torch.cat(codes, dim=1))
+        # The prior is in the hundreds, and its differences decide the tree.
+        with torch.autocast(roles.device.type, enabled=False):
+            f, g = batch.pad(roles.float()).chunk(2, dim=2)
+            probs = batch.pad(features.class_probs)
+            prior = probs @ self.prior @ probs.mT
+            of_both, of_f, of_g, of_prior = self.gate.weight[0].split(f.size(2))
+            gate = (g * of_both + of_f) @ f.mT + (g @ of_g)[..., None] + of_prior * prior
+            return (gate + self.gate.bias).sigmoid() * prior
+
+
+def overlap_statistics(batch: Batch) -> Tensor:
+    """Return (n, 6) over an image's boxes, the own one too: how many a box meets, the summed
+    intersection and IoU, their means, and its area. Areas are shares of the image."""
+    own, others = batch.inclusive_boxes[:, None], batch.pad(batch.inclusive_boxes)[batch.images]
+    shared = area(intersection(own, others))
+    met = (shared > 0).sum(1, keepdim=True)
+    sums = torch.stack([shared.sum(1), iou(own, others).sum(1)], dim=1)
+    return torch.cat([met, sums, sums / met.clamp(min=1), area(own)], dim=1)
+
+
+def link_loss(batch: Batch, links: Tensor) -> Tensor:
+    """Binary cross-entropy against "related either way", averaged per image, then over images."""
+    assert batch.relations is not None
+    ends = batch.relations[:, :2]
+    related = torch.zeros_like(links)
+    related[batch.images[ends[:, 0]], *batch.slots[ends].unbind(1)] = 1
+    real = batch.pad(torch.ones_like(batch.boxes[:, 0]))
+    shares = real / real.sum(1, keepdim=True).clamp(min=1)
+    losses = F.binary_cross_entropy_with_logits(
+        links, related.maximum(related.mT), reduction='none'
+    )
+    return (losses * shares[:, None] * shares[..., None]).sum() / len(links)
+
+
+@MODELS.register_module()
+class VCTreeHead(ContextHead):
+    """Reads each image's objects along a tree that it grows from learned link scores."""
+
+    encoder = TreeEncoder
+
+    def __init__(
+        self,
+        spec: HeadSpec,
+        hidden_dim: int = 512,
+        position_dim: int = 128,
+        decoder_dropout: float = 0.2,
+        context_dropout: float = 0.0,
+        position_momentum: float = 0.05,
+        joint_dim: int | None = None,
+    ) -> None:
+        dropouts = decoder_dropout, context_dropout
+        super().__init__(spec, hidden_dim, position_dim, *dropouts, position_momentum, joint_dim)
+        self.role_activation = nn.ReLU()
+        self.links = LinkScorer(spec, hidden_dim)
+
+    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        links = self.links(batch, features, features.class_probs @ self.object_input.words.weight)
+        output = self.read(batch, features, pairs, Trees(batch, links), taught=False)
+        if batch.relations is None:
+            return output
+        return replace(output, losses={'loss_links': link_loss(batch, links)})

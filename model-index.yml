@@ -1,0 +1,4 @@
+Import:
+- configs/stsgg/metafile.yml
+- configs/baselines/metafile.yml
+- configs/detectors/metafile.yml

@@ -1,0 +1,77 @@
+"""Every shipped config, through the whole of tools/train.py's work, on the sample."""
+
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mmsgg.apis import run_training
+from mmsgg.config import load_config, model_config, stage_config
+from mmsgg.engine.checkpoint import Checkpoint
+
+from .helpers import HEADS, ROOT, tiny_config
+
+CONFIGS = sorted(path for path in ROOT.glob('configs/**/*.py') if '_base_' not in path.parts)
+CASES = [(path, None) for path in CONFIGS] + [
+    (HEADS[head], task)
+    for head in ('motif', 'vctree', 'bgnn', 'hetsgg_gsl')
+    for task in ('sgcls', 'sgdet')
+]
+ONE_STEP = {
+    'dataset.images': [6, 2, 2],
+    'train_cfg.max_iters': 1,
+    'train_dataloader.num_workers': 0,
+    'default_hooks.pictures.limit': 0,
+}
+
+
+@pytest.mark.parametrize(('config', 'task'), CASES, ids=lambda part: getattr(part, 'stem', part))
+def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
+    cfg = tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task)
+    scores = run_training(cfg)
+    assert ('mAP' in scores) == (cfg.model.task == 'sgdet')
+    assert 0 <= scores['mAP' if config.parent.name == 'detectors' else 'R@100'] <= 100
+    saved = Checkpoint.read(tmp_path / 'model.safetensors')
+    assert (saved.info['iter'], saved.info['stage']) == (1, list(cfg.stages)[-1])
+    assert all(weight.isfinite().all() for weight in saved.weights.values())
+
+
+@pytest.mark.parametrize('config', CONFIGS, ids=lambda path: path.stem)
+def test_a_config_is_what_its_name_says(config):
+    assert [path.name for path in CONFIGS].count(config.name) == 1
+    cfg, words = load_config(config), config.stem.split('_')
+    assert (cfg.dataset.type == 'OpenImagesDataset') == (words[-1] == 'oiv6')
+    if config.parent.name not in ('baselines', 'stsgg'):
+        return
+    model = model_config(stage_config(cfg, list(cfg.stages)[-1]))
+    assert model['relation_head']['type'].lower().removesuffix('head') in words
+    assert (model.get('neck', {}).get('type') == 'GSL') == ('gsl' in words)
+    assert set(model.get('debiasers', ())) == {'resample', 'reweight'} & set(words)
+    assert ('pseudo_labeller' in model) == (config.parent.name == 'stsgg')
+    transfer = cfg.stages.get('relabel', {}).get('relabeller', {})
+    assert bool(transfer.get('internal')) == bool({'itrans', 'ietrans'} & set(words))
+    assert bool(transfer.get('external')) == bool({'etrans', 'ietrans'} & set(words))
+
+
+def test_the_model_index_names_every_config_once():
+    models = []
+    for name in yaml.safe_load((ROOT / 'model-index.yml').read_text())['Import']:
+        metafile = yaml.safe_load((ROOT / name).read_text())
+        assert {m['In Collection'] for m in metafile['Models']} == {
+            c['Name'] for c in metafile['Collections']
+        }
+        models += metafile['Models']
+    assert sorted(ROOT / model['Config'] for model in models) == CONFIGS
+    assert all(model['Name'] == Path(model['Config']).stem for model in models)
+
+
+def test_the_detector_flag_brings_and_removes_its_stages_and_settings():
+    config = ROOT / 'configs/stsgg/motif_itrans_vg.py'
+    own = ['relabel', 'pretrain', 'self_train']
+    assert list(load_config(config, detector='detr').stages) == ['detector', *own]
+    assert list(load_config(config, detector='detr', options={'detector_from': 'a'}).stages) == own
+    assert 'detector' not in load_config(config.with_name('motif_oiv6.py'), detector='x101').stages
+    paper = load_config(config, detector='x101')
+    model = model_config(paper)
+    assert (paper.optim_wrapper.optimizer.type, model['frequency_bias']['weight']) == ('SGD', 1)
+    assert (model['word_vectors']['dim'], model['relation_head']['joint_dim']) == (200, 2048)

@@ -1,0 +1,35 @@
+"""Run configs over seeds on one cache, skip what is finished, and write one table."""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
+from mmsgg.cli import add_part_arguments, plain_errors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('configs', nargs='+', metavar='CONFIG', help='one row each')
+    parser.add_argument('--seeds', nargs='+', type=int, default=[666, 1, 2], help='(666 1 2)')
+    parser.add_argument('--metrics', nargs='+', help='the columns (R, mR and F at 50 and 100)')
+    parser.add_argument('--work-dir', default='work_dirs/compare', help='holds runs and table.md')
+    add_part_arguments(parser)
+    args = parser.parse_args()
+    names = [Path(path).stem for path in args.configs]
+    if repeated := [name for name in names if names.count(name) > 1]:
+        parser.error(f'two configs are named {repeated[0]}')
+
+    from mmsgg.apis import load_config
+    from mmsgg.apis.comparison import COLUMNS, TABLE, compare
+
+    with plain_errors():
+        parts = args.task, args.dataset, args.data_root, args.detector, args.cfg_options
+        configs = {Path(path).stem: load_config(path, *parts) for path in args.configs}
+        print(compare(configs, args.seeds, args.work_dir, args.metrics or COLUMNS))
+        print(f'Mean (lowest-highest) on the test split, in {Path(args.work_dir, TABLE)}')
+
+
+if __name__ == '__main__':
+    main()
