@@ -3,7 +3,6 @@ Collections:
 - Name: ST-SGG
   Paper:
     Title: Adaptive Self-training Framework for Fine-grained Scene Graph Generation
-    URL: https://arxiv.org/abs/2401.09786
   README: configs/stsgg/README.md
 Models:
 - Name: bgnn_no_class_momentum_vg

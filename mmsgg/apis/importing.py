@@ -20,7 +20,7 @@ def import_checkpoint(cfg: Config, source: str | Path, out: str | Path) -> bool:
     if Path(out).exists():
         raise InputError(f'{out} exists already, and is not overwritten.')
     dataset = build_dataset(cfg)
-    supplied = dict(vocabulary=dataset.split('train').vocabulary, statistics=dataset.statistics)
+    vocabulary, statistics = dataset.split('train').vocabulary, dataset.statistics
 
     from mmsgg.engine import DetectorStage
     from mmsgg.engine.checkpoint import Checkpoint, misfits
@@ -39,10 +39,11 @@ def import_checkpoint(cfg: Config, source: str | Path, out: str | Path) -> bool:
         # There, a PredCls model carries a label decoder that it never uses.
         weights = {key: value for key, value in weights.items() if '.decoder.' not in key}
     config = model_config(cfg)
-    if faults := misfits(MODELS.build(config, default_args=supplied).state_dict(), weights):
+    model = MODELS.build(config, default_args=dict(vocabulary=vocabulary, statistics=statistics))
+    if faults := misfits(model.state_dict(), weights):
         raise InputError(
             f'The weights in {source} do not fit the model of this config and dataset:\n{faults}\n'
             'docs/detectors.md says which config goes with which file.'
         )
-    Checkpoint(config, weights=weights, info={'imported': Path(source).name}, **supplied).write(out)
+    Checkpoint(config, vocabulary, statistics, weights, {'imported': Path(source).name}).write(out)
     return has_head

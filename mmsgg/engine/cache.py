@@ -32,7 +32,7 @@ FORMAT_VERSION = 1
 # Left free for checkpoints and logs.
 SPARE_BYTES = 500_000_000
 # Outputs for which float16 has too few digits.
-EXACT = ('boxes', 'class_boxes', 'detections', 'logits')
+EXACT = ('class_boxes', 'detections', 'logits')
 Reader = Callable[[int], dict[str, Tensor]]
 
 
@@ -60,6 +60,19 @@ class Prepared:
         return self.detector.prepare(load_image(sample.path, sample.size), sample.graph.boxes)
 
 
+@dataclass(frozen=True)
+class WithBoxes:
+    """Adds the images' boxes to what another reader gives."""
+
+    read: Reader
+    graphs: GraphSet
+    indices: np.ndarray
+
+    def __call__(self, position: int) -> dict[str, Tensor]:
+        boxes = self.graphs[self.indices[position]].graph.boxes
+        return self.read(position) | {'boxes': torch.tensor(boxes)}
+
+
 class DetectorCache:
     """Finds, computes and reads the outputs of one detector.
 
@@ -83,7 +96,9 @@ class DetectorCache:
     def inputs(self, graphs: GraphSet, indices: np.ndarray, title: str) -> Reader:
         """Return a reader of what the detector takes for the images ``indices``."""
         if self.trunk is not None:
-            return self.trunk.outputs(graphs, indices, title)
+            return WithBoxes(
+                self.trunk.outputs(graphs.without_objects(), indices, title), graphs, indices
+            )
         _check_files(graphs, indices)
         return Prepared(self.detector, graphs, indices)
 

@@ -135,9 +135,10 @@ class SceneGraphRunner(Runner):
         images, model, options = self.images[split], self.graph_model, self.cfg.val_dataloader
         groups = np.split(np.arange(len(images)), range(0, len(images), options.batch_size)[1:])
         groups = groups[self.rank :: self.world_size]
+        batches = [group.tolist() for group in groups]
         workers = options.get('num_workers', 0)
         loader = DataLoader(
-            images, batch_sampler=groups, num_workers=workers, collate_fn=images.collate
+            images, batch_sampler=batches, num_workers=workers, collate_fn=images.collate
         )
         training = model.training
         model.eval()

@@ -44,7 +44,9 @@ class DetectionModel(BatchModel):
         losses = self.detector.loss(batch)
         # Those of a DETR's earlier layers are named d0.loss_cls and so on: log them as one.
         earlier = [losses.pop(name) for name in list(losses) if '.' in name]
-        return losses | ({'loss_earlier_layers': sum(earlier)} if earlier else {})
+        if earlier:
+            losses['loss_earlier_layers'] = sum(earlier)
+        return losses
 
     def predict(self, batch: Batch) -> list[SceneGraph]:
         batch = self.detect(batch)

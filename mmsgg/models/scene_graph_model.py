@@ -116,8 +116,8 @@ class SceneGraphModel(BatchModel):
         batch = self._with_targets(self.detect(batch))
         if max(batch.counts) < 2:
             # Nothing to learn; but every rank must give every weight a gradient in every step.
-            weights = [weight.sum() for weight in self.parameters() if weight.requires_grad]
-            return {'loss_relation': 0 * torch.stack(weights).sum()}
+            sums = [weight.sum() for weight in self.parameters() if weight.requires_grad]
+            return {'loss_relation': 0 * torch.stack(sums).sum()}
         pairs, labels = self.pair_sampler(batch, self.num_predicates)
         features = self.features(batch)
         output = self._score(batch, features, pairs, for_training=True)

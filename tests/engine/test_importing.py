@@ -1,4 +1,4 @@
-"""The importer, on a narrow x101 whose weights are laid out here as maskrcnn-benchmark saves them."""
+"""The importer, on a narrow x101 whose weights are laid out as maskrcnn-benchmark saves them."""
 
 import logging
 import os

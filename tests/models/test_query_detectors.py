@@ -75,7 +75,7 @@ def test_the_split_detr_starts_as_the_whole_one(source):
     inputs = adapted.prepare(IMAGE, NO_BOXES)
     expected = source[0](**inputs)
     expected['logits'] = expected['logits'][:, [2, 0, 1, 3]]
-    ours = adapted(**adapted.trunk(**inputs))
+    ours = adapted(**adapted.trunk(**inputs), boxes=inputs['boxes'])
     for key in ('objects', 'logits', 'detections'):
         torch.testing.assert_close(ours[key], expected[key], atol=1e-4, rtol=1e-4)
 

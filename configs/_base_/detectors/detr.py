@@ -1,7 +1,11 @@
 # COCO's DETR, which downloads itself (167 MB). A first stage adapts its decoder to the dataset.
 detector = dict(
     type='AdaptedDetr',
-    net=dict(base='detr/detr_r50_8xb2-150e_coco.py'),
+    net=dict(
+        base='detr/detr_r50_8xb2-150e_coco.py',
+        # Dropout on the attention weights would take a quarter of each step on a CPU.
+        decoder=dict(layer_cfg=dict(self_attn_cfg=dict(dropout=0), cross_attn_cfg=dict(dropout=0))),
+    ),
     source='facebook/detr-resnet-50',
     image_size=[480, 800],
     max_detections=50,
@@ -13,7 +17,7 @@ detector_stages = dict(
     detector=dict(
         type='DetectorStage',
         train_dataloader=dict(batch_size=8),
-        train_cfg=dict(epochs=12, validations=4),
+        train_cfg=dict(epochs=5, validations=3),
         optim_wrapper=dict(
             optimizer=dict(lr=2e-4, weight_decay=1e-4),
             clip_grad=dict(max_norm=0.1),

@@ -69,7 +69,7 @@ class AdaptedDetr(QueryDetector):
             weights[key] = torch.stack([*rows, old[-1]])
         self.net.load_state_dict(weights)
 
-    def forward(self, memory: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:  # type: ignore[override]
+    def forward(self, memory: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         return self.read_out(
             self._decode([memory]), memory.float().permute(2, 0, 1)[None], size, boxes
         )

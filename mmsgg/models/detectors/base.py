@@ -11,7 +11,7 @@ class Detector(nn.Module):
     """The frozen part of a model: features for one image and its boxes, given or detected.
 
     It runs once per image, outside the training step, and its outputs are cached in float16. It
-    never sees labels. A constructor that has the arguments ``vocabulary`` or ``task`` is given them.
+    never sees labels. A constructor with the arguments ``vocabulary`` or ``task`` is given them.
 
     These outputs have a fixed meaning, and stay in float32:
 
@@ -31,7 +31,7 @@ class Detector(nn.Module):
     def trunk(self) -> 'Detector | None':
         """A first part that no stage trains, if any. It has a cache of its own.
 
-        Its outputs take the place of those of :meth:`prepare`.
+        It sees no boxes. Its outputs and the ``boxes`` take the place of :meth:`prepare`'s.
         """
         return None
 

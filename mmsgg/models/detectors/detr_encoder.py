@@ -13,7 +13,7 @@ class DetrEncoder(Detector):
 
     Outputs:
         memory: (h, w, width), at stride 32.
-        size, boxes: Passed on.
+        size: (2,) the original width and height.
     """
 
     def __init__(self, net: Any, config: Any, pixels: Pixels) -> None:
@@ -35,4 +35,4 @@ class DetrEncoder(Detector):
         level = self.neck(self.backbone(pixels))[-1].contiguous()
         inputs = self.pre_transformer([level], [data_sample(image.shape[:2], pixels.shape[2:])])[0]
         memory = self.encoder(inputs['feat'], inputs['feat_pos'], inputs['feat_mask'])
-        return {'memory': memory[0].unflatten(0, level.shape[2:]), 'size': size, 'boxes': boxes}
+        return {'memory': memory[0].unflatten(0, level.shape[2:]), 'size': size}

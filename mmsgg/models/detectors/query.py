@@ -79,6 +79,6 @@ def assign_queries(found: Tensor, given: Tensor) -> Tensor:
 
 
 def _with_background(probs: Tensor) -> Tensor:
-    """From independent (n, C) probabilities to logits whose softmax keeps them, if they fit in 1."""
+    """From independent (n, C) probabilities to logits whose softmax keeps them, if they fit."""
     rest = 1 - probs.sum(1, keepdim=True)
     return torch.cat([probs, rest], dim=1).clamp(min=1e-12).log()

@@ -63,7 +63,7 @@ class FullFeatures(FeatureExtractor):
             nn.ReLU(inplace=True),
             nn.BatchNorm2d(width, momentum=0.01),
         )
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def copy_from(self, detector: Detector) -> None:
         assert isinstance(detector, TwoStageDetector)

@@ -88,7 +88,7 @@ class BGNNHead(RelationHead):
 
         ones, losses = torch.ones_like(pairs[:, 0], dtype=torch.float32), []
         edges = Edges(ones, ones)
-        necks: list[Neck | None] = [*self.necks] or [None]  # type: ignore[list-item]
+        necks: list[Neck | None] = [*self.necks] or [None]
         for neck in necks:
             if neck is not None:
                 edges = neck(
