@@ -2,3 +2,4 @@ Import:
 - configs/stsgg/metafile.yml
 - configs/baselines/metafile.yml
 - configs/detectors/metafile.yml
+- configs/sepir/metafile.yml

@@ -13,6 +13,12 @@ from .registry import DATASETS, MODELS
 from .utils import InputError
 
 PARTS = Path(__file__).resolve().parents[1] / 'configs' / '_base_'
+# The keys that hold stages, in the order in which they run, and the options that replace each.
+EARLY_STAGES = {
+    'detector_stages': ('detector_from', 'encoder_from', 'load_from'),
+    'encoder_stages': ('encoder_from', 'load_from'),
+    'label_stages': ('train_relations',),
+}
 
 
 def load_config(
@@ -60,11 +66,12 @@ def _swap(cfg: Config, kind: str, name: str) -> None:
 
 
 def _join_stages(cfg: Config) -> None:
-    """Put the stages that train the detector, then those that relabel, before the config's own."""
-    detecting, relabelling = cfg.pop('detector_stages', {}), cfg.pop('label_stages', {})
-    if cfg.get('detector_from') or cfg.get('load_from'):
-        detecting = {}
-    joined = Config({**detecting, **relabelling})
+    """Put the stages of ``EARLY_STAGES`` before the config's own, unless their result is given."""
+    joined = Config()
+    for key, replacements in EARLY_STAGES.items():
+        stages = cfg.pop(key, {})
+        if not any(map(cfg.get, replacements)):
+            joined.update(stages)
     joined.merge_from_dict(cfg.stages)
     cfg.stages = joined.to_dict()
 
@@ -84,6 +91,11 @@ def stage_config(cfg: Config, name: str) -> Config:
     options = copy.deepcopy(cfg.stages[name])
     merged.merge_from_dict({k: v for k, v in options.items() if k != 'type'})
     return merged
+
+
+def is_scored(cfg: Config) -> bool:
+    """Tell whether a run validates and tests. One that ends with pretraining does not."""
+    return list(cfg.stages.values())[-1].get('type') != 'EncoderStage'
 
 
 def model_config(cfg: Config) -> dict[str, Any]:
@@ -121,7 +133,10 @@ def as_list(option: Any) -> list[Any]:
 
 
 def build_dataset(cfg: Config) -> SceneGraphDataset:
-    return DATASETS.build(cfg.dataset, default_args=dict(cache_dir=cfg.cache_dir))
+    dataset = DATASETS.build(cfg.dataset, default_args=dict(cache_dir=cfg.cache_dir))
+    if (share := cfg.get('labelled_share')) is not None:
+        dataset.limit_labels(share, cfg.randomness.seed)
+    return dataset
 
 
 def differences(old: Any, new: Any, ignore: tuple[str, ...] = (), key: str = '') -> list[str]:

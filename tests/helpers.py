@@ -18,6 +18,10 @@ CONFIG = ROOT / 'configs/stsgg/motif_vg.py'
 HEADS = {
     name: ROOT / f'configs/stsgg/{name}_vg.py'
     for name in ('motif', 'vctree', 'bgnn', 'bgnn_gsl', 'hetsgg', 'hetsgg_gsl')
+} | {
+    'transformer': ROOT / 'configs/baselines/plain_transformer_vg.py',
+    'dtrans': ROOT / 'configs/baselines/plain_dtrans_vg.py',
+    'sepir': ROOT / 'configs/sepir/sepir_vg.py',
 }
 DEVICES = [
     'cpu',
@@ -131,7 +135,7 @@ def batch_of(graphs, detections=None):
     features = []
     for g in detections or graphs:
         generator = torch.Generator().manual_seed(int(g.boxes.sum()))
-        shapes = {'objects': (len(g.boxes), 32), 'map': (1, 4, 5, 32)}
+        shapes = {'objects': (len(g.boxes), 64 if detections else 32), 'map': (1, 4, 5, 32)}
         features.append({k: torch.randn(s, generator=generator).half() for k, s in shapes.items()})
         if detections:
             features[-1] |= dict(
@@ -146,8 +150,9 @@ def batch_of(graphs, detections=None):
 
 
 def build_model(task='predcls', detector='tiny', options=None, config=CONFIG):
-    """The model of a config's self-training stage, for 3 classes and 4 predicates."""
+    """A config's model with ST-SGG's pseudo-labeller, for 3 classes and 4 predicates."""
     cfg = load_config(config, task, 'sample', detector=detector, options=options)
+    cfg.stages.setdefault('self_train', load_config(CONFIG).stages.self_train)
     supplied = dict(vocabulary=vocabulary(), statistics=statistics([9, 5, 2, 0]))
     model = MODELS.build(model_config(stage_config(cfg, 'self_train')), default_args=supplied)
     model.init_weights(detector_loaded=isinstance(model.detector, MMDetDetector))

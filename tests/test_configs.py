@@ -14,7 +14,7 @@ from .helpers import HEADS, ROOT, tiny_config
 CONFIGS = sorted(path for path in ROOT.glob('configs/**/*.py') if '_base_' not in path.parts)
 CASES = [(path, None) for path in CONFIGS] + [
     (HEADS[head], task)
-    for head in ('motif', 'vctree', 'bgnn', 'hetsgg_gsl')
+    for head in ('motif', 'vctree', 'bgnn', 'hetsgg_gsl', 'transformer', 'dtrans', 'sepir')
     for task in ('sgcls', 'sgdet')
 ]
 ONE_STEP = {
@@ -28,9 +28,12 @@ ONE_STEP = {
 @pytest.mark.parametrize(('config', 'task'), CASES, ids=lambda part: getattr(part, 'stem', part))
 def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
     cfg = tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task)
+    if 'pretrain_encoder' in cfg.stages:  # after one step, no detection is confident
+        cfg.stages.pretrain_encoder.pretraining.min_confidence = 1e-4
     scores = run_training(cfg)
     assert ('mAP' in scores) == (cfg.model.task == 'sgdet')
-    assert 0 <= scores['mAP' if config.parent.name == 'detectors' else 'R@100'] <= 100
+    if config.stem != 'encoder_images':
+        assert 0 <= scores['mAP' if config.parent.name == 'detectors' else 'R@100'] <= 100
     saved = Checkpoint.read(tmp_path / 'model.safetensors')
     assert (saved.info['iter'], saved.info['stage']) == (1, list(cfg.stages)[-1])
     assert all(weight.isfinite().all() for weight in saved.weights.values())
@@ -46,7 +49,7 @@ def test_a_config_is_what_its_name_says(config):
     model = model_config(stage_config(cfg, list(cfg.stages)[-1]))
     assert model['relation_head']['type'].lower().removesuffix('head') in words
     assert (model.get('neck', {}).get('type') == 'GSL') == ('gsl' in words)
-    assert set(model.get('debiasers', ())) == {'resample', 'reweight'} & set(words)
+    assert set(model.get('debiasers', ())) == {'resample', 'reweight', 'rtpb'} & set(words)
     assert ('pseudo_labeller' in model) == (config.parent.name == 'stsgg')
     transfer = cfg.stages.get('relabel', {}).get('relabeller', {})
     assert bool(transfer.get('internal')) == bool({'itrans', 'ietrans'} & set(words))

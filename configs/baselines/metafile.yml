@@ -36,6 +36,9 @@ Models:
 - Name: plain_bgnn_vg
   In Collection: Baselines
   Config: configs/baselines/plain_bgnn_vg.py
+- Name: plain_dtrans_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_dtrans_vg.py
 - Name: plain_hetsgg_vg
   In Collection: Baselines
   Config: configs/baselines/plain_hetsgg_vg.py
@@ -45,6 +48,9 @@ Models:
 - Name: plain_motif_vg
   In Collection: Baselines
   Config: configs/baselines/plain_motif_vg.py
+- Name: plain_transformer_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_transformer_vg.py
 - Name: plain_vctree_vg
   In Collection: Baselines
   Config: configs/baselines/plain_vctree_vg.py
@@ -84,3 +90,12 @@ Models:
 - Name: reweight_motif_vg
   In Collection: Baselines
   Config: configs/baselines/reweight_motif_vg.py
+- Name: rtpb_dtrans_vg
+  In Collection: Baselines
+  Config: configs/baselines/rtpb_dtrans_vg.py
+- Name: rtpb_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/rtpb_motif_vg.py
+- Name: rtpb_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/rtpb_vctree_vg.py

@@ -3,6 +3,9 @@ Collections:
 - Name: Detectors
   README: docs/detectors.md
 Models:
+- Name: conditional_detr_vg
+  In Collection: Detectors
+  Config: configs/detectors/conditional_detr_vg.py
 - Name: detr_vg
   In Collection: Detectors
   Config: configs/detectors/detr_vg.py

@@ -7,7 +7,7 @@ import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
-from mmsgg.config import as_list, build_dataset
+from mmsgg.config import as_list, build_dataset, is_scored
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.evaluation import format_scores
 from mmsgg.evaluation.predictions import is_own_file
@@ -31,8 +31,9 @@ def run_training(cfg: Config) -> Scores:
     Writes ``model.safetensors`` and ``metrics.json`` in ``cfg.work_dir``, and returns the scores.
     """
     cfg = copy.deepcopy(cfg)
-    dataset = _read_dataset(cfg, SPLITS)
-    for split in ('train', 'val'):
+    scored = is_scored(cfg)
+    dataset = _read_dataset(cfg, SPLITS if scored else ('train',))
+    for split in ('train', 'val') if scored else ():
         graphs = dataset.split(split)
         what, some = 'relations', graphs.related_images()
         if 'relation_head' not in cfg.model:
@@ -45,17 +46,19 @@ def run_training(cfg: Config) -> Scores:
     from mmsgg.engine import run_stages
     from mmsgg.engine.checkpoint import Checkpoint
     from mmsgg.engine.distributed import start_process_group
+    from mmsgg.engine.hooks.checkpoints import BEST
     from mmsgg.engine.work_dir import MODEL, WorkDir
 
     start_process_group(cfg)
     last = run_stages(cfg, dataset, WorkDir(cfg, dataset))
+    weights = last.load_from if 'relation_head' in last.model else Path(last.work_dir, BEST)
     last.work_dir, model_file = cfg.work_dir, Path(cfg.work_dir, MODEL)
     if is_main_process():
-        Checkpoint.read(
-            last.load_from if 'relation_head' in last.model else last.detector_from
-        ).write(model_file)
+        Checkpoint.read(weights).write(model_file)
     barrier()
-    return _test(last, model_file, dataset)
+    if not scored:
+        print_log(f'Use the result with --cfg-options encoder_from={model_file}', 'current')
+    return _test(last, model_file, dataset) if scored else {}
 
 
 def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
@@ -64,6 +67,8 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     Args:
         out: Where to write the predictions, as JSON.
     """
+    if not is_scored(cfg):
+        raise InputError('This config only pretrains an encoder, so it has nothing to test.')
     if out is not None:
         _check_out(Path(out))
     dataset = _read_dataset(cfg, ('test',))

@@ -30,6 +30,7 @@ class SceneGraphDataset(ABC):
         self.root = Path(data_root).expanduser()
         self.cache_dir = Path(cache_dir)
         self._splits: dict[str, GraphSet] = {}
+        self._labelled: tuple[float, int] | None = None
 
     @abstractmethod
     def read(self, split: str) -> GraphSet:
@@ -40,8 +41,19 @@ class SceneGraphDataset(ABC):
         if name not in self._splits:
             graphs = self._with_sizes(self.read(name))
             _check_boxes(graphs)
+            if name == 'train' and self._labelled is not None:
+                graphs = _with_few_labels(graphs, *self._labelled)
             self._splits[name] = graphs
         return self._splits[name]
+
+    def limit_labels(self, share: float, seed: int) -> None:
+        """Keep the relations of only a share of the related training images; all keep their boxes.
+
+        Call this before reading. With one seed, a smaller share is part of a larger one.
+        """
+        if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share <= 1:
+            raise InputError(f'labelled_share is {share!r}, but must be above 0 and at most 1.')
+        self._labelled = share, seed
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -78,6 +90,12 @@ class SceneGraphDataset(ABC):
                 f'and its file {graphs.paths[missing[0]]} is missing.'
             )
         return replace(graphs, sizes=sizes)
+
+
+def _with_few_labels(graphs: GraphSet, share: float, seed: int) -> GraphSet:
+    images = np.random.default_rng(seed).permutation(graphs.related_images())
+    kept = np.isin(graphs.relation_images(), images[: max(round(share * len(images)), 1)])
+    return graphs.with_relations(graphs.all_relations()[kept])
 
 
 def _check_boxes(graphs: GraphSet) -> None:

@@ -16,6 +16,8 @@ from mmsgg.structures import Statistics, Vocabulary
 from mmsgg.utils import InputError, atomic_path
 
 FORMAT_VERSION = 1
+# In a pretraining stage's file, and in a whole model's.
+ENCODER_PLACES = ('pretrainer.network.encoder.', 'relation_head.encoder.')
 
 
 @dataclass(frozen=True)
@@ -100,6 +102,20 @@ class Checkpoint:
             )
         self._load(model, path, lambda key: key.startswith('detector.'))
 
+    def load_encoder(self, model: Any, path: str | Path) -> None:
+        """Copy the relational encoder's weights alone."""
+        if (encoder := getattr(model, 'encoder', None)) is None:
+            raise InputError(f'encoder_from names {path}, but this head has no relational encoder.')
+        saved = {
+            key.removeprefix(place): value
+            for key, value in self.weights.items()
+            for place in ENCODER_PLACES
+            if key.startswith(place)
+        }
+        if faults := misfits(encoder.state_dict(), saved):
+            raise InputError(f'{path} holds no relational encoder that fits this head:\n{faults}')
+        encoder.load_state_dict(saved)
+
     def _load(self, model: nn.Module, path: str | Path, wanted: Callable[[str], bool]) -> None:
         saved = {key: value for key, value in self.weights.items() if wanted(key)}
         own = {key: value for key, value in model.state_dict().items() if wanted(key)}
@@ -107,6 +123,8 @@ class Checkpoint:
             detector, head = self.config['detector'], self.config.get('relation_head')
             kind = detector.get('backbone', detector)['type']
             held = f'{kind} alone, for --cfg-options detector_from=FILE'
+            if 'pretrainer' in self.config:
+                held = f'an encoder on {kind}, for --cfg-options encoder_from=FILE'
             if head is not None:
                 held = f'{head["type"]} for {self.config["task"]} on {kind}'
             raise InputError(

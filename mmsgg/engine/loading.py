@@ -24,8 +24,8 @@ class CachedImages(Dataset[Item]):
     """The images of one split, each with its detector outputs. Building one fills the cache.
 
     A detector that learns, or is not cached, gets its inputs instead. The training split leaves
-    out images without relations, which would be taught as background; or, for a detector, those
-    without boxes.
+    out images without relations, which would be taught as background; or, for a model that
+    needs only boxes, those without any.
 
     Attributes:
         repeats: How often the sampler draws each of them in one pass.
@@ -35,12 +35,14 @@ class CachedImages(Dataset[Item]):
         self, graphs: GraphSet, split: str, cache: DetectorCache, model: BatchModel
     ) -> None:
         self.graphs, self.indices = graphs, np.arange(len(graphs))
-        if split == 'train':
-            boxed = np.flatnonzero(np.diff(graphs.box_offsets))
-            self.indices = boxed if model.trains_detector else graphs.related_images()
+        if split == 'train' and model.learns_from == 'relations':
+            self.indices = graphs.related_images()
+        elif split == 'train' and (model.learns_from == 'boxes' or model.task != 'sgdet'):
+            self.indices = np.flatnonzero(np.diff(graphs.box_offsets))
         self.repeats = np.ones_like(self.indices)
-        self.runs_detector = model.trains_detector or not model.detector.cached
-        shown = graphs.without_objects() if model.task == 'sgdet' and split != 'train' else graphs
+        self.runs_detector = model.learns_from == 'boxes' or not model.detector.cached
+        hinted = split == 'train' and model.learns_from != 'images'
+        shown = graphs if hinted or model.task != 'sgdet' else graphs.without_objects()
         source = cache.inputs if self.runs_detector else cache.outputs
         self.read = source(shown, self.indices, split) if model.detector.channels else None
         self.metainfo = {'vocabulary': graphs.vocabulary, 'statistics': model.statistics}

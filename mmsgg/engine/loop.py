@@ -51,7 +51,10 @@ class SizedTrainLoop(BaseLoop):
             # Batch norm statistics drift apart over ranks; all must score the model that is saved.
             for buffer in self.runner.model.buffers():
                 broadcast(buffer)
-            self.runner.val_loop.run()
+            if self.runner.val_loop is None:
+                self.runner.call_hook('after_unvalidated_round')
+            else:
+                self.runner.val_loop.run()
         self.runner.call_hook('after_train_epoch')
         self.runner.call_hook('after_train')
         return self.runner.model

@@ -3,6 +3,7 @@
 import copy
 import uuid
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -88,16 +89,23 @@ class SceneGraphRunner(Runner):
     def build_model(self, model: Any) -> BatchModel:
         self.model_cfg = model
         path = self._load_from
-        saved = None if path is None else Checkpoint.read(path)
-        if saved is not None and self._train_dataloader is None:
+        # An encoder fits only the detector on whose features it was pretrained.
+        parts_path = self.cfg.get('encoder_from') or self.cfg.get('detector_from')
+        saved = Checkpoint.read(path or parts_path) if path or parts_path else None
+        testing = path is not None and self._train_dataloader is None
+        if saved is not None and (testing or not self.dataset.split('train').vocabulary.classes):
             vocabulary, statistics = saved.vocabulary, saved.statistics
         else:
             vocabulary, statistics = self.dataset.split('train').vocabulary, self.dataset.statistics
         built = MODELS.build(model, default_args=dict(vocabulary=vocabulary, statistics=statistics))
-        if saved is None or path is None:
-            if detector_from := self.cfg.get('detector_from'):
-                Checkpoint.read(detector_from).load_detector(built, detector_from)
-            built.init_weights(**({'detector_loaded': True} if detector_from else {}))
+        if saved is None:
+            built.init_weights()
+            return built
+        if path is None:
+            saved.load_detector(built, parts_path)
+            built.init_weights(detector_loaded=True)
+            if self.cfg.get('encoder_from'):
+                saved.load_encoder(built, parts_path)
             return built
         if not saved.vocabulary.has_names_of(vocabulary):
             raise InputError(
@@ -112,11 +120,15 @@ class SceneGraphRunner(Runner):
         self._restored = saved if self._resume else None
         return built
 
+    def train(self) -> torch.nn.Module:
+        self.graph_model.before_training(partial(self.scan, 'train'))
+        return super().train()
+
     def _images(self, split: str, cache: DetectorCache) -> CachedImages:
         model = self.graph_model
         owner = 'the training split' if self._train_dataloader else f'the model {self._load_from}'
         graphs = self.dataset.split(split).relabelled(model.vocabulary, owner)
-        if split != 'train' or model.trains_detector:
+        if split != 'train' or model.learns_from != 'relations':
             return CachedImages(graphs, split, cache, model)
         if path := self.cfg.get('train_relations'):
             graphs = read_relations(path, graphs)
@@ -132,7 +144,11 @@ class SceneGraphRunner(Runner):
 
         The model is in evaluation mode meanwhile, and the batch on its device.
         """
-        images, model, options = self.images[split], self.graph_model, self.cfg.val_dataloader
+        images, model, options = (
+            self.images[split],
+            self.graph_model,
+            self.cfg.val_dataloader or self.cfg.train_dataloader,
+        )
         groups = np.split(np.arange(len(images)), range(0, len(images), options.batch_size)[1:])
         groups = groups[self.rank :: self.world_size]
         batches = [group.tolist() for group in groups]

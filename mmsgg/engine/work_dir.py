@@ -8,7 +8,7 @@ from mmengine import Config
 from mmengine.dist import broadcast_object_list, get_world_size, is_main_process, master_only
 from mmengine.logging import print_log
 
-from mmsgg.config import differences, model_config
+from mmsgg.config import differences, is_scored, model_config
 from mmsgg.datasets import SceneGraphDataset
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
@@ -26,6 +26,7 @@ SETTINGS = (
     'auto_scale_lr',
     'randomness',
     'detector_from',
+    'encoder_from',
     'train_relations',
 )
 
@@ -126,8 +127,9 @@ class WorkDir:
 
 def run_settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
     """Return what decides the weights that a run ends with."""
+    splits = ('train', 'val') if is_scored(cfg) else ('train',)
     return {
-        'annotations': {split: dataset.split(split).digest() for split in ('train', 'val')},
+        'annotations': {split: dataset.split(split).digest() for split in splits},
         'model': model_config(cfg),
         'ranks': get_world_size(),
         'batch_size': cfg.train_dataloader.batch_size,

@@ -1,8 +1,17 @@
-from . import debiasers, detectors, features, necks, pseudo_labellers, relation_heads, word_vectors
+from . import (
+    debiasers,
+    detectors,
+    features,
+    necks,
+    pretraining,
+    pseudo_labellers,
+    relation_heads,
+    word_vectors,
+)
 from .base_model import BatchModel
 from .detection_model import DetectionModel
 from .frequency_bias import FrequencyBias
-from .losses import PooledCrossEntropy, SeparateCrossEntropy
+from .losses import PooledCrossEntropy, SeparateCrossEntropy, SoftmaxFocalLoss
 from .pairs import PairSampler
 from .scene_graph_model import SceneGraphModel
 
@@ -14,10 +23,12 @@ __all__ = [
     'PooledCrossEntropy',
     'SceneGraphModel',
     'SeparateCrossEntropy',
+    'SoftmaxFocalLoss',
     'debiasers',
     'detectors',
     'features',
     'necks',
+    'pretraining',
     'pseudo_labellers',
     'relation_heads',
     'word_vectors',

@@ -1,8 +1,10 @@
 """What a runner needs of any model."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import torch
 from mmengine.model import BaseDataPreprocessor, BaseModel
 from torch import Tensor
@@ -15,6 +17,8 @@ from mmsgg.utils import InputError
 from .detectors import Detector
 
 Cfg = dict[str, Any]
+# Applies a function to (image indices, batch) for every training batch, and lists the results.
+Scan = Callable[[Callable[[np.ndarray, Batch], Any]], list[Any]]
 
 
 class _ToDevice(BaseDataPreprocessor):
@@ -33,14 +37,16 @@ class BatchModel(BaseModel):
         task: 'predcls' (boxes and labels are given), 'sgcls' (boxes are) or 'sgdet' (neither).
     """
 
-    #: Whether the detector learns, so that its outputs cannot come from the cache.
-    trains_detector = False
+    #: What a training image must have: 'relations', 'boxes' (to train the detector), or 'images'.
+    learns_from = 'relations'
+    pseudo_labeller: Any
 
     def __init__(
         self, vocabulary: Vocabulary, statistics: Statistics, task: str, detector: Cfg
     ) -> None:
         super().__init__(data_preprocessor=_ToDevice())
         self.vocabulary, self.statistics, self.task = vocabulary, statistics, task
+        self.pseudo_labeller = None
         offered = {'vocabulary': vocabulary, 'task': task}
         wanted = {name: value for name, value in offered.items() if accepts(detector, name)}
         self.detector: Detector = build_part(detector, **wanted)
@@ -53,6 +59,9 @@ class BatchModel(BaseModel):
     def init_weights(self, detector_loaded: bool = False) -> None:
         """Load the pretrained parts; the detector only if it has no weights yet."""
         raise NotImplementedError
+
+    def before_training(self, scan: Scan) -> None:
+        """Gather from the training images what the steps need and no checkpoint holds."""
 
     def forward(self, batch: Batch, mode: str = 'predict') -> dict[str, Tensor] | list[SceneGraph]:
         return self.loss(batch) if mode == 'loss' else self.predict(batch)

@@ -18,8 +18,7 @@ from .ranking import object_graphs
 class DetectionModel(BatchModel):
     """Trains a detector alone, all but its trunk. Its graphs have objects and no relations."""
 
-    trains_detector = True
-    pseudo_labeller = None
+    learns_from = 'boxes'
     detector: MMDetDetector
 
     def __init__(

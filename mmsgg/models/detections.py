@@ -8,9 +8,10 @@ from torchvision.ops import box_iou
 
 from mmsgg.structures.batch import Batch
 
-from .background import IGNORED, background_label
+from .background import IGNORED, background_label, foreground_probs
 from .features.geometry import iou
 from .segments import rank_in_group
+from .spec import HeadSpec
 
 MIN_IOU = 0.5
 PAIRS_PER_RELATION = 4
@@ -48,6 +49,14 @@ def label_nms(batch: Batch, probs: Tensor) -> Tensor:
         left[images, :, label] = torch.where(close, column.clamp(max=0), column)
         left[images, slot] = -1
     return labels[batch.images, batch.slots]
+
+
+def decide_labels(batch: Batch, logits: Tensor, spec: HeadSpec) -> Tensor:
+    """Return the best real class of (n, C + 1) logits; at prediction in SGDet, under label NMS."""
+    probs = foreground_probs(logits.detach())
+    return (
+        probs.argmax(1) if spec.boxes_given or batch.labels is not None else label_nms(batch, probs)
+    )
 
 
 def label_detections(batch: Batch, num_classes: int) -> Batch:

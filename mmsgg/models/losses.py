@@ -1,5 +1,5 @@
-"""Relation losses. Each takes (m, P + 1) logits, (m,) labels, the (m,) mask of the pseudo-labels
-among them, and the debiasers' (m,) weights."""
+"""Losses. One for relations takes (m, P + 1) logits, (m,) labels, the (m,) mask of the
+pseudo-labels among them, and the debiasers' (m,) weights; one for objects, logits and labels."""
 
 import torch
 from torch import Tensor, nn
@@ -42,3 +42,16 @@ class SeparateCrossEntropy(PooledCrossEntropy):
     def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
         kinds = torch.stack([~background & ~pseudo, background, pseudo])
         return ((kinds * losses).sum(1) / kinds.sum(1).clamp(min=1)).sum()
+
+
+@MODELS.register_module()
+class SoftmaxFocalLoss(nn.Module):
+    """The mean of -alpha (1 - p) ** gamma log p, for the probability p of the true class."""
+
+    def __init__(self, alpha: float = 0.25, gamma: float = 2.0) -> None:
+        super().__init__()
+        self.alpha, self.gamma = alpha, gamma
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        losses = F.cross_entropy(logits, labels, reduction='none')
+        return self.alpha * ((-torch.expm1(-losses)) ** self.gamma * losses).mean()

@@ -17,6 +17,7 @@ from .debiasers import Debiaser
 from .detections import label_detections, label_nms
 from .features import FeatureExtractor, Features
 from .layers import WordTable
+from .layers.relation_encoder import RelationEncoder
 from .pairs import all_pairs, most_confident
 from .pseudo_labellers import PseudoLabeller
 from .ranking import object_graphs, rank_graphs
@@ -30,6 +31,7 @@ class SceneGraphModel(BatchModel):
 
     Args:
         neck: Weighs the edges of a head that passes messages.
+        object_loss: By default, cross-entropy.
         debiasers: By any names.
         refine_labels: Whether the head predicts the objects' classes anew in SGCls and SGDet.
             If not, it is built as for PredCls, and is given the detector's.
@@ -50,6 +52,7 @@ class SceneGraphModel(BatchModel):
         pair_sampler: Cfg,
         relation_loss: Cfg,
         neck: Cfg | None = None,
+        object_loss: Cfg | None = None,
         frequency_bias: Cfg | None = None,
         debiasers: dict[str, Cfg | None] | None = None,
         pseudo_labeller: Cfg | None = None,
@@ -89,6 +92,7 @@ class SceneGraphModel(BatchModel):
         )
         self.pair_sampler = TASK_UTILS.build(pair_sampler)
         self.relation_loss = build_part(relation_loss)
+        self.object_loss = build_part(object_loss) or F.cross_entropy
         self.frequency_bias = build_part(frequency_bias, statistics=statistics)
         self._debiasers = nn.ModuleList(
             build_part(cfg, task=task) for cfg in (debiasers or {}).values() if cfg
@@ -96,6 +100,12 @@ class SceneGraphModel(BatchModel):
         self.pseudo_labeller: PseudoLabeller | None = build_part(
             pseudo_labeller, statistics=statistics
         )
+
+    @property
+    def encoder(self) -> nn.Module | None:
+        """The part of the head that can be pretrained, if it has one."""
+        encoder = getattr(self.relation_head, 'encoder', None)
+        return encoder if isinstance(encoder, RelationEncoder) else None
 
     @property
     def debiasers(self) -> list[Debiaser]:
@@ -132,10 +142,11 @@ class SceneGraphModel(BatchModel):
         weights = torch.ones_like(labels, dtype=torch.float32)
         for debiaser in self.debiasers:
             weights = debiaser.weigh(weights, labels, pseudo)
+            logits = debiaser.adjust(logits, output.object_labels[pairs])
         losses['loss_relation'] = self.relation_loss(logits, labels, pseudo, weights)
         if output.object_logits is not None:
             assert batch.labels is not None
-            losses['loss_object'] = F.cross_entropy(output.object_logits.float(), batch.labels)
+            losses['loss_object'] = self.object_loss(output.object_logits.float(), batch.labels)
         return losses
 
     def predict(self, batch: Batch) -> list[SceneGraph]:

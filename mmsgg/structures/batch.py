@@ -1,5 +1,6 @@
 """A flat batch: all objects of all its images in one tensor."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -32,6 +33,7 @@ class Batch:
             predicate may be ``IGNORED``.
         truth: In SGDet training, the batch of the annotated boxes.
         inputs: Each image's inputs to a detector that has yet to run.
+        keys: (B,) a 32-bit hash of each image's id, to tell images apart.
     """
 
     counts: tuple[int, ...]
@@ -43,6 +45,7 @@ class Batch:
     relations: Tensor | None
     truth: 'Batch | None' = None
     inputs: tuple[Tensors, ...] = ()
+    keys: Tensor | None = None
 
     @classmethod
     def of(cls, samples: Sequence[Sample], features: Sequence[Tensors] = ()) -> 'Batch':
@@ -59,6 +62,7 @@ class Batch:
             features={},
             labels=torch.from_numpy(np.concatenate([graph.labels for graph in graphs])),
             relations=torch.from_numpy(np.concatenate(relations)),
+            keys=torch.tensor([zlib.crc32(ascii(sample.image_id).encode()) for sample in samples]),
         )
         return batch.with_outputs(features) if features else batch
 
@@ -70,7 +74,9 @@ class Batch:
             return replace(given, features=features)
         counts = tuple(len(one['detections']) for one in outputs)
         images = _owners(counts).to(boxes.device)
-        return Batch(counts, self.image_sizes, boxes, images, features, None, None, truth=given)
+        return Batch(
+            counts, self.image_sizes, boxes, images, features, None, None, given, keys=self.keys
+        )
 
     def to(self, device: torch.device) -> 'Batch':
         return Batch(*(_moved(getattr(self, field.name), device) for field in fields(self)))

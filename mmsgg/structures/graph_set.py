@@ -65,15 +65,15 @@ class GraphSet:
         """Return (r,) the index of each relation's image."""
         return np.repeat(np.arange(len(self)), np.diff(self.relation_offsets))
 
-    def relation_ends(self) -> np.ndarray:
-        """Return (r, 2) subjects and objects, counted through all images."""
-        return self.relations[:, :2] + self.box_offsets[self.relation_images(), None]
+    def all_relations(self) -> np.ndarray:
+        """Return (r, 3) the relations, with boxes counted through all images."""
+        return self.relations + self.box_offsets[self.relation_images(), None] * [1, 1, 0]
 
     def predicate_counts(self) -> np.ndarray:
         return np.bincount(self.relations[:, 2], minlength=len(self.vocabulary.predicates))
 
     def with_relations(self, relations: np.ndarray) -> 'GraphSet':
-        """Replace the relations by (r, 3) rows whose boxes are counted through all images."""
+        """Replace the relations by rows like those of :meth:`all_relations`."""
         images = self.box_images()[relations[:, 0]]
         order = np.argsort(images, kind='stable')
         local = relations - self.box_offsets[images, None] * [1, 1, 0]

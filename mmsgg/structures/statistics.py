@@ -24,7 +24,7 @@ class Statistics:
     def of(cls, graphs: GraphSet) -> 'Statistics':
         """Count over the images of ``graphs`` that have relations."""
         classes, predicates = len(graphs.vocabulary.classes), len(graphs.vocabulary.predicates)
-        ends = graphs.relation_ends()
+        ends = graphs.all_relations()[:, :2]
         shape = (classes, classes, predicates)
         codes = np.ravel_multi_index((*graphs.labels[ends].T, graphs.relations[:, 2]), shape)
         codes, counts = np.unique(codes, return_counts=True)

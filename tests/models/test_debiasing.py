@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmsgg.models.background import IGNORED
-from mmsgg.models.debiasers import BiLevelResampling, IETrans, Reweighting
+from mmsgg.models.debiasers import RTPB, BiLevelResampling, IETrans, Reweighting
 from mmsgg.models.pairs import all_pairs
 from mmsgg.structures import Statistics
 
-from ..helpers import batch_of, build_model, graph, graph_set, random_graph
+from ..helpers import HEADS, batch_of, build_model, graph, graph_set, random_graph
 
 
 def scene(*predicates):
@@ -122,3 +122,44 @@ def test_a_general_predicate_gives_way_to_an_informative_one():
     logits[:4, 1] = torch.tensor([0.1, 0.4, 0.2, 0.3])
     opinions = transfer.observe(graphs, np.arange(2), batch, pairs, logits)
     assert transfer.relabel(graphs, [opinions])[:, 2].tolist() == [0, 1, 0, 1, 1, 0, 0, 0, 0]
+
+
+def test_sepirs_reweighting_has_a_mean_of_one():
+    reweighting = Reweighting('predcls', mean_one=True)
+    reweighting.fit(graph_set([scene(0, 0, 0, 1)]), seed=0)
+    assert reweighting.class_weights[[0, 1, 4]].tolist() == pytest.approx([0.5, 1.5, 1])
+
+
+@pytest.mark.parametrize(
+    ('kind', 'priors'),
+    [
+        ('CB', [4 / 7, 2 / 7, 1 / 7, 0]),
+        ('VB', [2 / 5, 2 / 5, 1 / 5, 0]),
+        ('PB', [3 / 4, 1 / 4, None, None]),
+        ('EB', [12**0.5 / (12**0.5 + 2**0.5), 2**0.5 / (12**0.5 + 2**0.5), None, None]),
+    ],
+)
+def test_rtpb_adds_the_log_prior(kind, priors):
+    rtpb = RTPB('predcls', kind)
+    rtpb.fit(
+        graph_set([scene(0, 0, 0, 1), replace(scene(0, 1, 2), labels=np.array([0, 1, 1, 1]))]), 0
+    )
+    expected = [0 if p is None else np.log(p + 0.001) for p in priors] + [np.log(0.02)]
+    assert rtpb.adjust(torch.zeros(1, 5), torch.tensor([[0, 0]]))[0].tolist() == pytest.approx(
+        expected
+    )
+
+
+@pytest.mark.parametrize('head', HEADS)
+def test_rtpb_changes_any_heads_loss_and_not_its_prediction(head):
+    truth, results = scene(0, 0, 1), []
+    for options in (None, {'model.debiasers.rtpb': dict(type='RTPB')}):
+        torch.manual_seed(0)
+        model = build_model(options=options, config=HEADS[head]).eval()
+        for debiaser in model.debiasers:
+            debiaser.fit(graph_set([truth]), 0)
+        results.append(
+            (model.loss(batch_of([truth]))['loss_relation'], model.infer(batch_of([truth]))[2])
+        )
+    assert results[0][0] != results[1][0]
+    assert torch.equal(results[0][1], results[1][1])

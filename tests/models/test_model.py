@@ -10,7 +10,8 @@ from mmsgg.utils import InputError
 
 from ..helpers import DEVICES, HEADS, batch_of, build_model, graph, random_graph, statistics
 
-SETUPS = [('predcls', 'tiny'), ('sgcls', 'tiny'), ('sgdet', 'tiny'), ('predcls', 'layout')]
+SETUPS = [(head, task, 'tiny') for head in HEADS for task in ('predcls', 'sgcls', 'sgdet')]
+SETUPS += [(head, 'predcls', 'layout') for head in HEADS if head != 'sepir']
 
 
 def odd_graphs():
@@ -31,21 +32,20 @@ def task_batch(task, graphs):
 
 def assert_trained(model):
     for name, weight in model.named_parameters():
-        frozen = name.startswith(('detector.', 'frequency_bias.'))
+        frozen = name.startswith(('detector.', 'frequency_bias.', 'relation_head.encoder.'))
         assert weight.grad is None if frozen else weight.grad.isfinite().all(), name
 
 
 @pytest.mark.parametrize('device', DEVICES)
 @pytest.mark.parametrize('mixed', [False, True])
-@pytest.mark.parametrize(('task', 'detector'), SETUPS)
-@pytest.mark.parametrize('head', HEADS)
+@pytest.mark.parametrize(('head', 'task', 'detector'), SETUPS)
 def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device):
     model = build_model(task, detector, config=HEADS[head]).to(device).train()
     batch = task_batch(task, odd_graphs()).to(device)
     with torch.autocast(device, torch.bfloat16, enabled=mixed):
         losses = model.loss(batch)
     sum(losses.values()).backward()
-    refined = task == 'sgcls' or (task == 'sgdet' and head in ('motif', 'vctree'))
+    refined = task == 'sgcls' or (task == 'sgdet' and not head.startswith(('bgnn', 'hetsgg')))
     assert ('loss_object' in losses) == refined
     assert model.pseudo_labeller.pending[4].sum() > 0
     assert not model.detector.training
@@ -63,8 +63,7 @@ def test_a_step_survives_a_detector_that_finds_nothing_right(head, found):
 
 
 @pytest.mark.parametrize('device', DEVICES)
-@pytest.mark.parametrize(('task', 'detector'), SETUPS)
-@pytest.mark.parametrize('head', HEADS)
+@pytest.mark.parametrize(('head', 'task', 'detector'), SETUPS)
 @torch.no_grad()
 def test_predictions_do_not_depend_on_the_batch_or_the_run(head, task, detector, device):
     model, graphs = build_model(task, detector, config=HEADS[head]).to(device).eval(), odd_graphs()

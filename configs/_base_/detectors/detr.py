@@ -11,7 +11,14 @@ detector = dict(
     max_detections=50,
 )
 features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2)
-head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)
+head_defaults = dict(
+    hidden_dim=96,
+    position_dim=32,
+    context_dropout=0.3,
+    encoder_dim=256,
+    relational_gain=0.2,
+    pair_geometry=True,
+)
 model_defaults = dict(frequency_bias=dict(weight=0.3), refine_labels=False)
 detector_stages = dict(
     detector=dict(

@@ -11,6 +11,13 @@ features = dict(
     type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2, classifier_gain=8
 )
 # Each head takes those of these options that it has.
-head_defaults = dict(hidden_dim=96, position_dim=32, context_dropout=0.3)
+head_defaults = dict(
+    hidden_dim=96,
+    position_dim=32,
+    context_dropout=0.3,
+    encoder_dim=256,
+    relational_gain=0.2,
+    pair_geometry=True,
+)
 # A compact head learns most of the frequency prior by itself.
 model_defaults = dict(frequency_bias=dict(weight=0.3))

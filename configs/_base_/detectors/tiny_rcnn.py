@@ -33,7 +33,7 @@ detector = dict(
     max_detections=16,
 )
 features = dict(type='FullFeatures', dim=64)
-head_defaults = dict(hidden_dim=48, position_dim=32)
+head_defaults = dict(hidden_dim=48, position_dim=32, encoder_dim=64, pair_geometry=True)
 model_defaults = dict(frequency_bias=dict(weight=0.3))
 detector_stages = dict(
     detector=dict(

@@ -34,6 +34,12 @@ class CheckpointKeeperHook(Hook):
         if runner.iter and is_main_process() and path.exists():
             self.best = Checkpoint.read(path).info['score']
 
+    def after_unvalidated_round(self, runner: Any) -> None:
+        """Without a score, the last weights count as the best."""
+        for name in (BEST, LATEST):
+            runner.save(Path(runner.work_dir, name), 0, resumable=name == LATEST)
+        barrier()
+
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
         scores = {key: value for key, value in (metrics or {}).items() if value is not None}
         if self.watch not in scores:

@@ -1,6 +1,15 @@
 from .base import Stage
 from .chain import open_stage, run_stages
+from .pretrain import EncoderStage
 from .relabel import RelabelStage
 from .train import DetectorStage, TrainStage
 
-__all__ = ['DetectorStage', 'RelabelStage', 'Stage', 'TrainStage', 'open_stage', 'run_stages']
+__all__ = [
+    'DetectorStage',
+    'EncoderStage',
+    'RelabelStage',
+    'Stage',
+    'TrainStage',
+    'open_stage',
+    'run_stages',
+]

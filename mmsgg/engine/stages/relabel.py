@@ -29,7 +29,7 @@ class RelabelStage(TrainStage):
     def configure(self, cfg: Config) -> None:
         cfg.model.update(task='predcls', debiasers=None)
         cfg.default_hooks.checkpoint.watch = 'R@100'
-        # Starting weights are for the config's own task; only their detector fits any teacher.
+        # Starting weights are for the config's own task; only frozen parts fit any teacher.
         cfg.detector_from, cfg.load_from = cfg.get('detector_from') or cfg.load_from, None
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:

@@ -32,6 +32,10 @@ class Debiaser(nn.Module):
         assert batch.relations is not None
         return torch.zeros_like(batch.relations[:, 0], dtype=torch.bool)
 
+    def adjust(self, logits: Tensor, pair_labels: Tensor) -> Tensor:
+        """Change the (m, P + 1) logits that the loss sees, given the pairs' (m, 2) classes."""
+        return logits
+
     def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
         """Change the (m,) loss weights of pairs with these labels, of which some are pseudo."""
         return weights

@@ -84,7 +84,7 @@ class IETrans:
     def relabel(self, graphs: GraphSet, opinions: Sequence[Opinions]) -> np.ndarray:
         """Return the new (r', 3) relations, with boxes counted through the whole split."""
         seen = Opinions(*map(np.concatenate, zip(*opinions, strict=True)))
-        relations = np.column_stack([graphs.relation_ends(), graphs.relations[:, 2]])
+        relations = graphs.all_relations()
         order = np.argsort(seen.relations)
         rows = seen.relations[order]
         ends = graphs.labels[relations[rows, :2]]

@@ -39,7 +39,9 @@ class BiLevelResampling(Debiaser):
     def fit(self, graphs: GraphSet, seed: int) -> None:
         # A pair with k predicates trains on each with the probability 1 / k.
         _, pair, sizes = np.unique(
-            graphs.relation_ends() @ [len(graphs.boxes), 1], return_inverse=True, return_counts=True
+            graphs.all_relations() @ [len(graphs.boxes), 1, 0],
+            return_inverse=True,
+            return_counts=True,
         )
         predicates = len(graphs.vocabulary.predicates)
         shares = np.bincount(graphs.relations[:, 2], 1 / sizes[pair], predicates) / len(sizes)

@@ -14,17 +14,22 @@ class Reweighting(Debiaser):
 
     N counts the labels being trained on, over the predicates that occur. Background and
     pseudo-labelled pairs keep their weight.
+
+    Args:
+        mean_one: Scale 1 / N_c to a mean of 1 over those predicates instead, as we assume of SePiR.
     """
 
     class_weights: Tensor
 
-    def __init__(self, task: str) -> None:
+    def __init__(self, task: str, mean_one: bool = False) -> None:
         super().__init__(task)
+        self.mean_one = mean_one
         self.register_buffer('class_weights', torch.empty(0), persistent=False)
 
     def fit(self, graphs: GraphSet, seed: int) -> None:
         counts = graphs.predicate_counts()
-        weights = np.median(counts[counts > 0]) / counts.clip(min=1)
+        seen = counts[counts > 0]
+        weights = (1 / np.mean(1 / seen) if self.mean_one else np.median(seen)) / counts.clip(min=1)
         self.class_weights = self.class_weights.new_tensor([*weights, 1])
 
     def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:

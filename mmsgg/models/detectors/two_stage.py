@@ -12,7 +12,7 @@ from .mmdet_net import data_sample
 
 @MODELS.register_module()
 class TwoStageDetector(MMDetDetector):
-    """Faster R-CNN and its like. It runs only what the task needs: PredCls, just the pyramid.
+    """Faster R-CNN and its like. With given boxes, it skips its RPN.
 
     In SGDet, given boxes join the proposals. After the network's own per-class NMS
     (``net.test_cfg.rcnn``), each proposal keeps only its best surviving class.
@@ -21,7 +21,8 @@ class TwoStageDetector(MMDetDetector):
         pyramid: (cells, channels) the levels from which boxes are pooled, row by row.
         grids: (1, L, 3) height, width and stride of each level.
         input_size: (1, 2) width and height of the resized image.
-        logits: In SGCls and SGDet.
+        objects: (n, width) what its classifier sees of each box.
+        logits: (n, C + 1).
         detections, class_boxes: In SGDet.
     """
 
@@ -35,6 +36,7 @@ class TwoStageDetector(MMDetDetector):
         return {
             'pyramid': head.bbox_roi_extractor.out_channels,
             'grids': len(self.strides),
+            'objects': head.bbox_head.cls_last_dim,
             'logits': with_background(len(self.classes)),
         }
 
@@ -51,26 +53,29 @@ class TwoStageDetector(MMDetDetector):
             'grids': size.new_tensor([[[*level.shape[2:], stride] for level, stride in levels]]),
             'input_size': size.new_tensor([[image.size(1), image.size(0)]]),
         }
-        if self.task == 'predcls':
-            return outputs
         scale = (outputs['input_size'] / size).repeat(1, 2)
         # Coordinates need more digits than bfloat16 has.
         with torch.autocast(image.device.type, enabled=False):
             maps, boxes = [level.float() for level in maps], boxes * scale
-            if self.task == 'sgcls':
-                return outputs | {'logits': self._classify(maps, boxes)[0]}
+            if self.task != 'sgdet':
+                objects, logits, _ = self._classify(maps, boxes)
+                return outputs | dict(objects=objects, logits=logits)
             sample = data_sample(image.shape[:2], pixels.shape[2:])
             boxes = torch.cat([self.net.rpn_head.predict(maps, [sample])[0].bboxes, boxes])
-            logits, deltas = self._classify(maps, boxes)
+            objects, logits, deltas = self._classify(maps, boxes)
             class_boxes = self._regress(boxes, deltas, image.shape[:2])
             kept, labels = self._select(foreground_probs(logits), class_boxes)
         class_boxes = class_boxes[kept] / scale
         detections = class_boxes[torch.arange(len(kept)), labels]
-        return outputs | dict(logits=logits[kept], detections=detections, class_boxes=class_boxes)
+        outputs |= dict(objects=objects[kept], logits=logits[kept])
+        return outputs | dict(detections=detections, class_boxes=class_boxes)
 
-    def _classify(self, maps: list[Tensor], boxes: Tensor) -> tuple[Tensor, Tensor]:
-        result = self.net.roi_head._bbox_forward(maps, F.pad(boxes, (1, 0)))
-        return result['cls_score'], result['bbox_pred']
+    def _classify(self, maps: list[Tensor], boxes: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        head, seen = self.net.roi_head, []
+        # mmdet's box head does not return the features that it classifies.
+        with head.bbox_head.fc_cls.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs)):
+            result = head._bbox_forward(maps, F.pad(boxes, (1, 0)))
+        return seen[0], result['cls_score'], result['bbox_pred']
 
     def _regress(self, boxes: Tensor, deltas: Tensor, shape: torch.Size) -> Tensor:
         deltas = deltas.unflatten(1, (-1, 4)).expand(-1, len(self.classes), 4)

@@ -4,7 +4,7 @@ from .chains import Chains
 from .highway import HighwayLSTMCell
 from .object_input import ObjectInput
 from .ordering import Ordering
-from .pair_linear import pair_linear
+from .pair_linear import join_roles, pair_linear
 from .trees import Trees
 from .word_table import WordTable
 
@@ -15,5 +15,6 @@ __all__ = [
     'Ordering',
     'Trees',
     'WordTable',
+    'join_roles',
     'pair_linear',
 ]

@@ -7,6 +7,7 @@ from ..features import Features
 from ..features.geometry import PAIR_CODE_DIM, pair_code
 from ..pairs import in_chunks
 from .object_input import ObjectInput
+from .pair_linear import join_roles
 from .word_table import WordTable
 
 
@@ -39,8 +40,7 @@ class GraphInput(nn.Module):
         """Return (n, output_dim) and (m, output_dim), given the (n,) labels decided so far."""
         summary = self.summary(self.object_input(batch, features))
         joined = self.dropout(torch.cat([self.words(labels), features.objects, summary], dim=1))
-        halves = zip(self.roles(joined).chunk(2, dim=1), pairs.unbind(1), strict=True)
-        roles = torch.cat([half.index_select(0, ends) for half, ends in halves], dim=1)
+        roles = join_roles(self.roles(joined), pairs)
         geometry = self.geometry(pair_code(*batch.unit_boxes[pairs].unbind(1)))
         visual = torch.cat([self.visual(features.of_pairs(chunk)) for chunk in in_chunks(pairs)])
         return self.objects(joined), self.pairs(roles * geometry) + visual

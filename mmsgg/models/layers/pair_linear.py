@@ -1,5 +1,6 @@
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -12,3 +13,9 @@ def pair_linear(layer: nn.Linear, subjects: Tensor, objects: Tensor) -> Callable
     weights = layer.weight.chunk(2, dim=1)
     first, second = F.linear(subjects, weights[0], layer.bias), F.linear(objects, weights[1])
     return lambda pairs: first.index_select(0, pairs[:, 0]) + second.index_select(0, pairs[:, 1])
+
+
+def join_roles(halves: Tensor, pairs: Tensor) -> Tensor:
+    """From (n, 2H) rows to (m, 2H): the subject's first half and the object's second."""
+    ends = zip(halves.chunk(2, dim=1), pairs.unbind(1), strict=True)
+    return torch.cat([half.index_select(0, rows) for half, rows in ends], dim=1)

@@ -1,0 +1,3 @@
+debiasing = dict(
+    debiasers=dict(rtpb=dict(type='RTPB', kind='CB')), frequency_bias=dict(in_training=True)
+)

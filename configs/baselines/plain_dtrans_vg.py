@@ -1,0 +1,2 @@
+# DTrans, without self-training.
+_base_ = ['../_base_/default.py', '../_base_/models/dtrans.py', '../_base_/stages/plain.py']

@@ -1,0 +1,2 @@
+# Transformer, without self-training.
+_base_ = ['../_base_/default.py', '../_base_/models/transformer.py', '../_base_/stages/plain.py']

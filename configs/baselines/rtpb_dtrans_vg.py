@@ -1,0 +1,7 @@
+# DTrans + RTPB (CB), without self-training.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/dtrans.py',
+    '../_base_/debiasing/rtpb.py',
+    '../_base_/stages/plain.py',
+]

@@ -1,0 +1,4 @@
+# SimSiam in place of SimCLR.
+_base_ = '../sepir_vg.py'
+
+encoder_stages = dict(pretrain_encoder=dict(pretraining=dict(pretrainer=dict(type='SimSiam'))))

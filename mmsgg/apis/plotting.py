@@ -1,0 +1,63 @@
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+
+from mmsgg.utils import InputError, atomic_write, read_json
+
+if TYPE_CHECKING:
+    from mmsgg.visualization.plots import Result
+
+
+def plot_runs(work_dirs: Sequence[str | Path], out_dir: str | Path, k: int = 100) -> list[Path]:
+    """Draw the trade-off of R@k and mR@k, and the recall of each predicate; return the two files.
+
+    Args:
+        work_dirs: Each of one run, or of one config of a comparison, whose seeds are averaged.
+    """
+    from mmsgg.visualization.plots import plot_predicates, plot_trade_off
+
+    folders = [Path(folder) for folder in work_dirs]
+    names = [folder.resolve().name for folder in folders]
+    results = [
+        _read(folder, name if names.count(name) == 1 else str(folder), k)
+        for folder, name in zip(folders, names, strict=True)
+    ]
+    files = [Path(out_dir, name) for name in ('trade_off.png', 'predicates.png')]
+    for path, plot in zip(files, (plot_trade_off, plot_predicates), strict=True):
+        with atomic_write(path) as file:
+            plot(results, k).savefig(file, format='png', dpi=120)
+    return files
+
+
+def _read(folder: Path, name: str, k: int) -> 'Result':
+    from mmsgg.visualization.plots import Result
+
+    files = sorted(folder.glob('metrics.json')) or sorted(folder.glob('seed_*/metrics.json'))
+    if not files:
+        raise InputError(f'{folder} is no finished run: it has no metrics.json.')
+    runs, keys = [read_json(path) for path in files], (f'R@{k}', f'mR@{k}')
+    for path, run in zip(files, runs, strict=True):
+        if not isinstance(run, dict) or any(run.get(key) is None for key in keys):
+            raise InputError(f'{path} has no {" and ".join(keys)}.')
+    model = files[0].with_name('model.safetensors')
+    try:
+        with safe_open(model, 'np') as file:
+            header = json.loads(file.metadata()['mmsgg'])
+            counts = file.get_tensor('statistics.predicate_counts').tolist()
+    except (OSError, SafetensorError, KeyError, TypeError):
+        raise InputError(
+            f'{model}, which has the training counts, is missing or damaged.'
+        ) from None
+    predicates = header['vocabulary']['predicates']
+    recalls = {p: [run.get(f'R@{k}/{p}') for run in runs] for p in predicates}
+    return Result(
+        name,
+        header['config']['relation_head']['type'],
+        np.array([[run[key] for key in keys] for run in runs]),
+        {p: float(np.mean(values)) for p, values in recalls.items() if None not in values},  # type: ignore[arg-type]
+        dict(zip(predicates, counts, strict=True)),
+    )

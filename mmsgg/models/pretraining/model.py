@@ -1,0 +1,125 @@
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.ops import batched_nms
+
+from mmsgg.registry import MODELS
+from mmsgg.structures import Statistics, Vocabulary
+from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
+
+from ..background import best_foreground
+from ..base_model import BatchModel, Cfg, Scan, build_part
+from ..features.frozen import object_width
+from ..layers.relation_encoder import RelationEncoder
+from ..pairs import all_pairs
+from ..segments import rank_in_group
+from .bank import FeatureBank, Objects
+from .pretrainers import Pretrainer
+
+
+@MODELS.register_module()
+class EncoderPretraining(BatchModel):
+    """Teaches a relational encoder that a pair stays the same when its features are swapped.
+
+    It reads no relation. In SGDet the objects are the detections, and it reads no annotation at
+    all; for a detector that finds no boxes they are the given ones, with their labels.
+
+    Args:
+        merge_iou: Of the detections with one label, the most confident stands for all that it
+            overlaps by more than this. Their joint box is not needed: the encoder reads no box.
+        min_confidence: A pair takes part if the product of its two scores is above this.
+        max_pairs: Per step and rank; of more, a random choice.
+        bank_size: Features per label and rank to swap with; those of the first images.
+    """
+
+    learns_from = 'images'
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        statistics: Statistics,
+        task: str,
+        detector: Cfg,
+        pretrainer: Cfg,
+        encoder_dim: int,
+        merge_iou: float = 0.5,
+        min_confidence: float = 0.09,
+        max_pairs: int = 4096,
+        bank_size: int = 2000,
+    ) -> None:
+        super().__init__(vocabulary, statistics, task, detector)
+        self.detector.requires_grad_(False).eval()
+        self.merge_iou, self.min_confidence = merge_iou, min_confidence
+        self.max_pairs, self.bank_size = max_pairs, bank_size
+        encoder = RelationEncoder(object_width(self.detector.channels), encoder_dim)
+        self.pretrainer: Pretrainer = build_part(pretrainer, encoder=encoder)
+        self.bank = FeatureBank()
+
+    @property
+    def encoder(self) -> RelationEncoder:
+        return self.pretrainer.network.encoder
+
+    def init_weights(self, detector_loaded: bool = False) -> None:
+        if not detector_loaded:
+            self.detector.init_weights()
+
+    def before_training(self, scan: Scan) -> None:
+        held = torch.zeros(len(self.vocabulary.classes), dtype=torch.long)
+
+        def collect(_: object, batch: Batch) -> Objects:
+            objects, pairs = self.select(batch)
+            objects = Objects(*(part.cpu() for part in objects.take(pairs.unique())))
+            places = rank_in_group(objects.labels, torch.zeros(len(objects.labels)))
+            objects = objects.take(held[objects.labels] + places < self.bank_size)
+            held.add_(objects.labels.bincount(minlength=len(held)))
+            return objects._replace(features=objects.features.half())
+
+        found = Objects(*map(torch.cat, zip(*scan(collect), strict=True)))
+        if not len(found.labels):
+            raise InputError(
+                'No image has two objects whose scores multiply to more than '
+                f'{self.min_confidence}, so there is nothing to pretrain on. Train the detector '
+                'longer, or lower stages.pretrain_encoder.pretraining.min_confidence.'
+            )
+        self.bank.fill(found)
+
+    def select(self, batch: Batch) -> tuple[Objects, Tensor]:
+        """Return the batch's objects, and the (m, 2) pairs that merging and the cut leave."""
+        batch = self.detect(batch)
+        pairs, labels = all_pairs(batch), batch.labels
+        if self.task == 'sgdet':
+            scores, labels = best_foreground(batch.features['logits'])
+            groups = batch.images * len(self.vocabulary.classes) + labels
+            # Keeping each group's boxes apart by an offset takes more digits than float32 has.
+            leaders = batched_nms(batch.boxes.double(), scores.double(), groups, self.merge_iou)
+            scores = torch.zeros_like(scores).index_copy_(0, leaders, scores[leaders])
+            pairs = pairs[scores[pairs].prod(1) > self.min_confidence]
+        assert labels is not None and batch.keys is not None
+        return Objects(batch.features['objects'].float(), labels, batch.keys[batch.images]), pairs
+
+    def loss(self, batch: Batch) -> dict[str, Tensor]:
+        objects, pairs = self.select(batch)
+        pairs = pairs[torch.randperm(len(pairs), device=pairs.device)[: self.max_pairs]]
+        # Every rank must take part in every step, and batch norm needs two rows.
+        ends = objects.take(pairs.flatten()) if len(pairs) > 1 else self.bank.draw(4)
+        views = torch.stack([ends.features.float(), self.bank.swap(ends).float()])
+        views = views.unflatten(1, (-1, 2))
+        kinds = ends.labels[::2] * len(self.vocabulary.classes) + ends.labels[1::2]
+        with torch.no_grad(), torch.autocast(views.device.type, enabled=False):
+            measures = collapse_measures(self.encoder(views[0, :256]))
+        return {'loss_pretraining': self.pretrainer(views, kinds), **measures}
+
+
+def collapse_measures(features: Tensor) -> dict[str, Tensor]:
+    """Describe (m, dim) features by two numbers that fall as they collapse.
+
+    ``spread`` is the root mean square distance of their directions from the mean direction: 0 if
+    all are the same, near 1 if they point everywhere. ``rank`` is over how many dimensions that
+    variance is spread (the participation ratio).
+    """
+    directions = F.normalize(features)
+    centred = directions - directions.mean(0)
+    gram = centred @ centred.T
+    rank = gram.trace().square() / gram.square().sum().clamp(min=1e-12)
+    return {'spread': (gram.trace() / len(features)).sqrt(), 'rank': rank}

@@ -1,0 +1,49 @@
+"""The dual transformer of Chen et al., "Resistance Training using Prior Bias" (AAAI 2022)."""
+
+import torch
+from torch import Tensor, nn
+
+from mmsgg.registry import MODELS
+from mmsgg.structures.batch import Batch
+
+from ..features import Features
+from ..layers import join_roles
+from ..layers.attention import Attention
+from ..pairs import in_chunks
+from ..segments import rank_in_group
+from .transformer import DROPOUT, AttentionHead
+
+
+@MODELS.register_module()
+class DTransHead(AttentionHead):
+    """Attention among an image's objects, and then among its pairs.
+
+    Two pairs attend to each other more for each object that they share.
+    """
+
+    def add_layers(self, hidden_dim: int) -> None:
+        width = 2 * hidden_dim
+        self.widen = nn.Linear(width, self.spec.pair_dim)
+        self.embed_pairs = nn.Linear(2 * self.spec.pair_dim, width)
+        self.pair_context = Attention(2, width, hidden_dim, width, DROPOUT)
+
+    def score(
+        self, batch: Batch, features: Features, pairs: Tensor, context: Tensor, labels: Tensor
+    ) -> Tensor:
+        unions = torch.cat([features.of_pairs(chunk) for chunk in in_chunks(pairs)])
+        widened = self.widen(join_roles(self.roles(context), pairs))
+        tokens = self.embed_pairs(torch.cat([widened, unions], dim=1))
+
+        images = batch.images[pairs[:, 0]]
+        slots = rank_in_group(images, torch.zeros_like(images))
+        shape = len(batch.counts), int(slots.max()) + 1 if len(slots) else 0
+        # Each pair marks its two objects; the product of two rows counts those that they share.
+        marks = batch.boxes.new_zeros(*shape, max(batch.counts))
+        marks[images[:, None], slots[:, None], batch.slots[pairs]] = 1
+
+        def bonus(rows: slice) -> Tensor:
+            shared = marks[:, rows] @ marks.mT
+            shared.diagonal(rows.start, 1, 2).fill_(1)
+            return shared
+
+        return self.read_out(self.pair_context(tokens, (images, slots), shape, bonus), unions)
