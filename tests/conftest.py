@@ -10,6 +10,17 @@ from .helpers import tiny_config
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile('seeded')
 
+# Training on a GPU repeats itself only when asked to; several tests compare two runs bit by bit.
+os.environ.setdefault('CUBLAS_WORKSPACE_CONFIG', ':4096:8')
+torch.use_deterministic_algorithms(torch.cuda.is_available(), warn_only=True)
+
+
+@pytest.fixture
+def default_algorithms():
+    torch.use_deterministic_algorithms(False)
+    yield
+    torch.use_deterministic_algorithms(torch.cuda.is_available(), warn_only=True)
+
 
 @pytest.fixture(autouse=True)
 def seeded():

@@ -108,3 +108,29 @@ def test_an_unknown_part_lists_the_known():
 def test_registries_are_children_of_mmengines():
     registries = [value for value in vars(registry).values() if isinstance(value, Registry)]
     assert {(r.scope, r.parent.scope) for r in registries} == {('mmsgg', 'mmengine')}
+
+
+@pytest.mark.parametrize(
+    ('config', 'task'),
+    [('stsgg/bgnn_reweight_itrans_vg.py', 'predcls'), ('sepir/sepir_resample_vg.py', 'sgdet')],
+)
+def test_every_kind_of_stage_runs_on_two_ranks(config, task, sample_root, tmp_path):
+    launch = ['-m', 'torch.distributed.run', '--standalone', '--nproc-per-node=2', 'tools/train.py']
+    flags = [
+        '--launcher',
+        'pytorch',
+        '--task',
+        task,
+        '--work-dir',
+        tmp_path,
+        *tiny_flags(sample_root),
+    ]
+    flags += ['train_cfg.max_iters=3', 'train_cfg.validations=1']
+    if task == 'sgdet':
+        flags.append('stages.pretrain_encoder.pretraining.min_confidence=0.0001')
+    else:
+        flags.append('stages.self_train.model.pseudo_labeller.policy.initial=validation')
+    env = os.environ | {'CUDA_VISIBLE_DEVICES': ''}
+    result = python(*launch, f'configs/{config}', *flags, env=env)
+    assert result.returncode == 0, result.stderr
+    assert json.loads((tmp_path / 'metrics.json').read_text())['R@100'] >= 0

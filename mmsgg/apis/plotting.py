@@ -58,6 +58,6 @@ def _read(folder: Path, name: str, k: int) -> 'Result':
         name,
         header['config']['relation_head']['type'],
         np.array([[run[key] for key in keys] for run in runs]),
-        {p: float(np.mean(values)) for p, values in recalls.items() if None not in values},  # type: ignore[arg-type]
+        {p: float(np.mean(values)) for p, values in recalls.items() if None not in values},
         dict(zip(predicates, counts, strict=True)),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from matplotlib import colormaps, rc_context
@@ -40,14 +41,11 @@ def plot_trade_off(results: Sequence[Result], k: int) -> Figure:
         own, colour = [r for r in results if r.head == head], colormaps['tab10'](number % 10)
         means = np.array([result.recalls.mean(0) for result in own])
         axes.plot(*means[means[:, 0].argsort()].T, color=colour, alpha=0.3)
-        for i, (result, mean) in enumerate(zip(own, means, strict=True)):
-            x_range, y_range = np.abs(
-                [result.recalls.min(0) - mean, result.recalls.max(0) - mean]
-            ).T
-            style = dict(
-                color=colour, marker=MARKERS[i % len(MARKERS)], ms=8, ls='', elinewidth=0.8
-            )
-            points.append(axes.errorbar(*mean, y_range[:, None], x_range[:, None], **style)[0])
+        for result, mean, marker in zip(own, means, cycle(MARKERS)):
+            reach = np.abs([result.recalls.min(0) - mean, result.recalls.max(0) - mean])
+            x, y = mean
+            axes.errorbar(x, y, reach[:, 1:], reach[:, :1], 'none', ecolor=colour, elinewidth=0.8)
+            points += axes.plot(x, y, marker, color=colour, markersize=8)
             names.append(result.name)
     axes.set(xlabel=f'R@{k} (%)', ylabel=f'mR@{k} (%)')
     axes.grid(alpha=0.3)

@@ -25,7 +25,8 @@ class SceneGraphVisualizer(Visualizer):
     """mmengine's visualizer, with :meth:`draw_graph`.
 
     Args:
-        max_triplets: Draw at most this many pairs, each with its best predicate.
+        max_triplets: Draw at most this many pairs, each with its best predicate. Of a graph
+            without relations, so many objects.
         min_share: Leave out those that score under this share of the best one.
     """
 
@@ -50,7 +51,8 @@ class SceneGraphVisualizer(Visualizer):
         rows = order[places == 0][: self.max_triplets]
         scores = graph.relation_scores[rows]
         relations = graph.relations[rows[scores >= self.min_share * scores.max(initial=0)]]
-        shown = relations[:, :2].ravel().tolist() or range(len(graph.boxes))
+        surest = np.argsort(-graph.scores, kind='stable')[: self.max_triplets]
+        shown = relations[:, :2].ravel().tolist() or surest.tolist()
         nodes = _name_nodes(list(dict.fromkeys(shown)), graph, vocabulary)
 
         figure = Figure(figsize=(12, 5), dpi=100)

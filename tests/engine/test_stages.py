@@ -118,7 +118,7 @@ def test_relabelling_changes_the_training_split_alone(sample_root, tmp_path, mon
     )
     assert new.sum() > original.sum()
     assert np.array_equal(student.graph_model.statistics.predicate_counts, original)
-    assert student.graph_model.debiasers[0].class_weights[0] == pytest.approx(
+    assert student.graph_model.debiasers[0].class_weights[0].item() == pytest.approx(
         np.median(new[new > 0]) / new[0]
     )
     assert not teacher.graph_model.debiasers

@@ -8,7 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mmsgg.models.necks.base import focal_loss
+from mmsgg.models.necks.base import Graph, focal_loss
 from mmsgg.models.pairs import all_pairs, annotated_predicates
 from mmsgg.models.relation_heads.hetsgg import class_types
 from mmsgg.utils import InputError
@@ -54,7 +54,7 @@ def plain_head(head, batch, features, pairs):
     types = [[0, 2, 1][label] for label in labels] if hasattr(head, 'membership') else None
     objects, relations = inputs = head.inputs(batch, features, pairs, labels)
     for neck in head.necks:
-        edges = neck(batch, features, pairs, objects, relations, None)
+        edges = neck(Graph(batch, features, pairs, objects, relations, None))
         objects, relations = head.reduce_objects(inputs[0]), head.reduce_pairs(inputs[1])
         for step in head.steps:
             objects, new = plain_step(step, objects, relations, pairs, edges, types)
@@ -98,9 +98,8 @@ def constant_neck(name, probability):
     last.bias.data.fill_(math.log(probability / (1 - probability)))
     pairs = all_pairs(batch)
     inputs = batch, model.features(batch), pairs, torch.randn(60, 48), torch.randn(len(pairs), 48)
-    return lambda training: neck(
-        *inputs, annotated_predicates(batch, pairs, 4) if training else None
-    ), last
+    annotated = annotated_predicates(batch, pairs, 4)
+    return lambda training: neck(Graph(*inputs, annotated if training else None)), last
 
 
 def test_gsl_draws_edges_in_training_and_expects_them_at_prediction():

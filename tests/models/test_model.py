@@ -64,6 +64,7 @@ def test_a_step_survives_a_detector_that_finds_nothing_right(head, found):
 
 @pytest.mark.parametrize('device', DEVICES)
 @pytest.mark.parametrize(('head', 'task', 'detector'), SETUPS)
+@pytest.mark.usefixtures('default_algorithms')
 @torch.no_grad()
 def test_predictions_do_not_depend_on_the_batch_or_the_run(head, task, detector, device):
     model, graphs = build_model(task, detector, config=HEADS[head]).to(device).eval(), odd_graphs()

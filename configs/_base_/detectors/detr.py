@@ -19,7 +19,7 @@ head_defaults = dict(
     relational_gain=0.2,
     pair_geometry=True,
 )
-model_defaults = dict(frequency_bias=dict(weight=0.3), refine_labels=False)
+model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3), refine_labels=False)
 detector_stages = dict(
     detector=dict(
         type='DetectorStage',

@@ -20,4 +20,4 @@ head_defaults = dict(
     pair_geometry=True,
 )
 # A compact head learns most of the frequency prior by itself.
-model_defaults = dict(frequency_bias=dict(weight=0.3))
+model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))

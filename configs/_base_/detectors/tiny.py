@@ -11,6 +11,6 @@ features = dict(type='CompactFeatures', object_dim=32, pair_dim=96, classifier_g
 # Each head takes those of these options that it has.
 head_defaults = dict(hidden_dim=48, position_dim=32, encoder_dim=64, pair_geometry=True)
 # A compact head learns most of the frequency prior by itself.
-model_defaults = dict(frequency_bias=dict(weight=0.3))
+model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))
 # It finds no boxes, so SGDet uses this detector in its place.
 detector_for = dict(sgdet='tiny_rcnn')

@@ -34,7 +34,7 @@ detector = dict(
 )
 features = dict(type='FullFeatures', dim=64)
 head_defaults = dict(hidden_dim=48, position_dim=32, encoder_dim=64, pair_geometry=True)
-model_defaults = dict(frequency_bias=dict(weight=0.3))
+model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))
 detector_stages = dict(
     detector=dict(
         type='DetectorStage', train_dataloader=dict(batch_size=6), train_cfg=dict(min_iters=400)

@@ -42,4 +42,4 @@ detector = dict(
 )
 features = dict(type='FullFeatures', dim=4096)
 head_defaults = dict(joint_dim=2048, position_momentum=0.001)
-model_defaults = dict(frequency_bias=dict(weight=1), word_vectors=dict(dim=200))
+model_defaults = dict(frequency_bias=dict(in_training=False, weight=1), word_vectors=dict(dim=200))

@@ -7,6 +7,7 @@ from mmengine.dist import barrier
 from prettytable import PrettyTable
 
 from mmsgg.datasets import SceneGraphDataset
+from mmsgg.models.base_model import accepts
 from mmsgg.registry import TASK_UTILS
 from mmsgg.structures import GraphSet
 from mmsgg.structures.batch import Batch
@@ -30,7 +31,10 @@ class RelabelStage(TrainStage):
         cfg.model.update(task='predcls', debiasers=None)
         cfg.default_hooks.checkpoint.watch = 'R@100'
         # Starting weights are for the config's own task; only frozen parts fit any teacher.
-        cfg.detector_from, cfg.load_from = cfg.get('detector_from') or cfg.load_from, None
+        if cfg.load_from:
+            pretrained = accepts(cfg.model.relation_head, 'encoder_dim')
+            cfg['encoder_from' if pretrained else 'detector_from'] = cfg.load_from
+            cfg.load_from = None
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         graphs = dataset.split('train')

@@ -1,5 +1,5 @@
-from .base import Edges, Neck
+from .base import Edges, Graph, Neck
 from .confidence import ConfidenceEstimator
 from .gsl import GSL
 
-__all__ = ['GSL', 'ConfidenceEstimator', 'Edges', 'Neck']
+__all__ = ['GSL', 'ConfidenceEstimator', 'Edges', 'Graph', 'Neck']

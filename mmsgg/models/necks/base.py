@@ -14,6 +14,24 @@ from ..spec import HeadSpec
 
 
 @dataclass(frozen=True)
+class Graph:
+    """What a neck sees of one round.
+
+    Attributes:
+        objects: (n, input_dim) the head's states, without gradient.
+        relations: (m, input_dim) those of the (m, 2) ``pairs``.
+        annotated: The (m, P) mask of each pair's true predicates, or None at prediction.
+    """
+
+    batch: Batch
+    features: Features
+    pairs: Tensor
+    objects: Tensor
+    relations: Tensor
+    annotated: Tensor | None
+
+
+@dataclass(frozen=True)
 class Edges:
     """A neck's verdict on m pairs.
 
@@ -41,19 +59,7 @@ class Neck(nn.Module):
     The head builds it with ``spec``, the ``input_dim`` of its states and its ``hidden_dim``.
     """
 
-    def forward(
-        self,
-        batch: Batch,
-        features: Features,
-        pairs: Tensor,
-        objects: Tensor,
-        relations: Tensor,
-        annotated: Tensor | None,
-    ) -> Edges:
-        """Take the head's (n, input_dim) and (m, input_dim) states, without gradient.
-
-        ``annotated`` is the (m, P) mask of each pair's true predicates, or None at prediction.
-        """
+    def forward(self, graph: Graph) -> Edges:
         raise NotImplementedError
 
 
@@ -69,10 +75,10 @@ class SymbolicCode(nn.Module):
         self.words = WordTable(spec.num_classes, spec.word_dim)
         self.join = nn.Linear(2 * (width + spec.word_dim), hidden_dim)
 
-    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> Tensor:
-        position = self.position(box_code(batch.inclusive_boxes))
-        codes = torch.cat([position, features.class_probs @ self.words.weight], dim=1).relu()
-        return pair_linear(self.join, codes, codes)(pairs)
+    def forward(self, graph: Graph) -> Tensor:
+        position = self.position(box_code(graph.batch.inclusive_boxes))
+        codes = torch.cat([position, graph.features.class_probs @ self.words.weight], dim=1).relu()
+        return pair_linear(self.join, codes, codes)(graph.pairs)
 
 
 def normed_linear(input_dim: int, output_dim: int) -> nn.Module:

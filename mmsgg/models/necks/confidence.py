@@ -1,14 +1,12 @@
 """The relationship confidence estimator of BGNN (Li et al., CVPR 2021)."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mmsgg.registry import MODELS
-from mmsgg.structures.batch import Batch
 
-from ..features import Features
 from ..spec import HeadSpec
-from .base import Edges, Neck, SymbolicCode, focal_loss, normed_linear
+from .base import Edges, Graph, Neck, SymbolicCode, focal_loss, normed_linear
 
 OFFSET, MIN_WEIGHT = 0.06, 1e-4
 
@@ -28,22 +26,18 @@ class ConfidenceEstimator(Neck):
         self.related = nn.Linear(spec.num_predicates, 1)
         self.slope = nn.Parameter(torch.tensor(3.12))
 
-    def forward(
-        self,
-        batch: Batch,
-        features: Features,
-        pairs: Tensor,
-        objects: Tensor,
-        relations: Tensor,
-        annotated: Tensor | None,
-    ) -> Edges:
-        joined = torch.cat([self.visual(relations), self.symbolic(batch, features, pairs)], dim=1)
+    def forward(self, graph: Graph) -> Edges:
+        joined = torch.cat([self.visual(graph.relations), self.symbolic(graph)], dim=1)
         predicates = self.predicates(joined)
         related = self.related(predicates)[:, 0].float()
         weights = (self.slope * (related.sigmoid() - OFFSET)).clamp(0, 1)
         active, loss = (weights > MIN_WEIGHT).float(), None
-        if annotated is not None:
-            by_predicate = focal_loss(predicates, annotated) / max(len(pairs), 1)
+        if graph.annotated is not None:
+            by_predicate = focal_loss(predicates, graph.annotated) / max(len(graph.pairs), 1)
             # Only the last round's slope learns, but DDP needs a gradient for every weight.
-            loss = 0.8 * focal_loss(related, annotated.any(1)) + 0.2 * by_predicate + 0 * self.slope
+            loss = (
+                0.8 * focal_loss(related, graph.annotated.any(1))
+                + 0.2 * by_predicate
+                + 0 * self.slope
+            )
         return Edges(weights * active, active, loss)

@@ -2,14 +2,12 @@
 Fine-grained Scene Graph Generation" (ICLR 2024)."""
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mmsgg.registry import MODELS
-from mmsgg.structures.batch import Batch
 
-from ..features import Features
 from ..spec import HeadSpec
-from .base import Edges, Neck, SymbolicCode, focal_loss, normed_linear
+from .base import Edges, Graph, Neck, SymbolicCode, focal_loss, normed_linear
 
 
 @MODELS.register_module()
@@ -43,23 +41,15 @@ class GSL(Neck):
             nn.Linear(hidden_dim // 4, 1),
         )
 
-    def forward(
-        self,
-        batch: Batch,
-        features: Features,
-        pairs: Tensor,
-        objects: Tensor,
-        relations: Tensor,
-        annotated: Tensor | None,
-    ) -> Edges:
-        visual = self.visual(objects)
-        ends = [visual.index_select(0, end) for end in pairs.unbind(1)]
-        joined = torch.cat([*ends, self.symbolic(batch, features, pairs)], dim=1)
+    def forward(self, graph: Graph) -> Edges:
+        visual = self.visual(graph.objects)
+        ends = [visual.index_select(0, end) for end in graph.pairs.unbind(1)]
+        joined = torch.cat([*ends, self.symbolic(graph)], dim=1)
         logits = self.link(joined)[:, 0].float()
-        if annotated is None:
+        if graph.annotated is None:
             return Edges(logits.sigmoid(), logits.sigmoid())
         soft = ((logits + torch.rand_like(logits).logit(1e-7)) / self.temperature).sigmoid()
         kept = soft > 0.5
         weights = kept * (1 + soft - soft.detach())
-        loss = focal_loss(logits, annotated.any(1))
+        loss = focal_loss(logits, graph.annotated.any(1))
         return Edges(weights, kept.float(), loss, kept if self.gates_candidates else None)

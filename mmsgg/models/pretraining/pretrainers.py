@@ -18,7 +18,9 @@ from ..layers.relation_encoder import RelationEncoder
 
 
 def _part(kind: str, **options: Any) -> Any:
-    return MODELS.build(dict(options, type=kind, _scope_='mmpretrain'))
+    from mmpretrain.registry import MODELS as PARTS
+
+    return PARTS.build(dict(options, type=kind, _scope_='mmpretrain'))
 
 
 def _neck(*widths: int, layers: int, last_norm: bool) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from ..features import Features
 from ..layers import ObjectInput
 from ..layers.graph_input import GraphInput
 from ..layers.messages import MessageStep
-from ..necks import Edges, Neck
+from ..necks import Edges, Graph, Neck
 from ..pairs import annotated_predicates
 from ..spec import HeadSpec
 from .base import HeadOutput, RelationHead
@@ -91,9 +91,8 @@ class BGNNHead(RelationHead):
         necks: list[Neck | None] = [*self.necks] or [None]
         for neck in necks:
             if neck is not None:
-                edges = neck(
-                    batch, features, pairs, objects.detach(), relations.detach(), annotated
-                )
+                states = objects.detach(), relations.detach()
+                edges = neck(Graph(batch, features, pairs, *states, annotated))
                 losses += [] if edges.loss is None else [edges.loss]
             with torch.set_grad_enabled(torch.is_grad_enabled() and neck is necks[-1]):
                 objects, relations = start

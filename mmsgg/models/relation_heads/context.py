@@ -69,6 +69,10 @@ class ContextHead(RelationHead):
             if isinstance(layer, nn.Linear):
                 nn.init.xavier_normal_(layer.weight)
                 nn.init.zeros_(layer.bias)
+        self.add_layers(hidden_dim)
+
+    def add_layers(self, hidden_dim: int) -> None:
+        """Add what only this kind of head has."""
 
     def read(
         self, batch: Batch, features: Features, pairs: Tensor, ordering: Ordering, taught: bool

@@ -120,20 +120,9 @@ class VCTreeHead(ContextHead):
 
     encoder = TreeEncoder
 
-    def __init__(
-        self,
-        spec: HeadSpec,
-        hidden_dim: int = 512,
-        position_dim: int = 128,
-        decoder_dropout: float = 0.2,
-        context_dropout: float = 0.0,
-        position_momentum: float = 0.05,
-        joint_dim: int | None = None,
-    ) -> None:
-        dropouts = decoder_dropout, context_dropout
-        super().__init__(spec, hidden_dim, position_dim, *dropouts, position_momentum, joint_dim)
+    def add_layers(self, hidden_dim: int) -> None:
         self.role_activation = nn.ReLU()
-        self.links = LinkScorer(spec, hidden_dim)
+        self.links = LinkScorer(self.spec, hidden_dim)
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         links = self.links(batch, features, features.class_probs @ self.object_input.words.weight)
