@@ -1,6 +1,6 @@
 # SePiR + RTPB (CB).
 _base_ = [
-    '../_base_/default_detr.py',
+    '../_base_/default_sepir.py',
     '../_base_/models/sepir.py',
     '../_base_/stages/pretrain_encoder.py',
     '../_base_/debiasing/rtpb.py',

@@ -24,7 +24,7 @@ detector_stages = dict(
     detector=dict(
         type='DetectorStage',
         train_dataloader=dict(batch_size=8),
-        train_cfg=dict(epochs=5, validations=3),
+        train_cfg=dict(epochs=5, min_iters=200, validations=3),
         optim_wrapper=dict(
             optimizer=dict(lr=2e-4, weight_decay=1e-4),
             clip_grad=dict(max_norm=0.1),

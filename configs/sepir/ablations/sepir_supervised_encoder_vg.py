@@ -1,6 +1,6 @@
 # No pretraining: the encoder learns from the labels, with the classifiers.
 _base_ = [
-    '../../_base_/default_detr.py',
+    '../../_base_/default_sepir.py',
     '../../_base_/models/sepir.py',
     '../../_base_/stages/plain.py',
 ]

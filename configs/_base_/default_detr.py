@@ -1,1 +1,0 @@
-_base_ = ['datasets/vg.py', 'detectors/detr.py', 'schedules/adamw.py', 'default_runtime.py']
