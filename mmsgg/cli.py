@@ -2,10 +2,12 @@
 
 import argparse
 import errno
+import importlib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from mmengine import Config, DictAction
@@ -48,15 +50,38 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     add('--local_rank', '--local-rank', type=int, default=0, help='set by the launcher')
 
 
-def config_from(args: argparse.Namespace, options: dict[str, Any]) -> Config:
-    """Load the config with the shared flags, and the tool's own ``options`` that are not None."""
+def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('config', nargs='?', default='mmsgg::stsgg/motif_vg.py', help='optional')
+    add_part_arguments(parser)
+
+
+def import_modules(names: Sequence[str] = ()) -> None:
+    """Import modules of the user's own, which may lie in the current folder."""
+    sys.path.append(str(Path.cwd()))
+    for name in names:
+        try:
+            importlib.import_module(name)
+        except ModuleNotFoundError as error:
+            raise InputError(f'Cannot import {name}: {error}.') from None
+
+
+def parts_config(
+    path: str, args: argparse.Namespace, options: dict[str, Any] | None = None
+) -> Config:
+    """Load a config under the flags of :func:`add_part_arguments`, and then ``options``."""
     from .config import load_config
 
+    import_modules()
+    changes = (args.cfg_options or {}) | (options or {})
+    return load_config(path, args.task, args.dataset, args.data_root, args.detector, changes)
+
+
+def config_from(args: argparse.Namespace, options: dict[str, Any]) -> Config:
+    """Load the config with the shared flags, and the tool's own ``options`` that are not None."""
     os.environ.setdefault('LOCAL_RANK', str(args.local_rank))
     flags = {'work_dir': args.work_dir, 'randomness.seed': args.seed, 'launcher': args.launcher}
     given = {key: value for key, value in (flags | options).items() if value is not None}
-    changes = (args.cfg_options or {}) | given
-    return load_config(args.config, args.task, args.dataset, args.data_root, args.detector, changes)
+    return parts_config(args.config, args, given)
 
 
 @contextmanager
@@ -66,6 +91,10 @@ def plain_errors() -> Iterator[None]:
         yield
     except InputError as error:
         sys.exit(f'error: {error}')
+    except ModuleNotFoundError as error:
+        if error.name != 'mmcv':
+            raise
+        sys.exit('error: this model needs mmcv. To install it: pip install mmcv-lite==2.1.0')
     except OSError as error:
         if error.errno not in MACHINE_FAULTS:
             raise

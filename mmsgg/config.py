@@ -11,8 +11,10 @@ from mmengine import Config
 from .datasets import SceneGraphDataset
 from .registry import DATASETS, MODELS
 from .utils import InputError
+from .utils.files import shipped
 
-PARTS = Path(__file__).resolve().parents[1] / 'configs' / '_base_'
+CONFIGS = shipped('configs')
+PARTS = CONFIGS / '_base_'
 # The keys that hold stages, in the order in which they run, and the options that replace each.
 EARLY_STAGES = {
     'detector_stages': ('detector_from', 'encoder_from', 'load_from'),
@@ -32,14 +34,13 @@ def load_config(
     """Read a config and apply what the tools' flags of the same names do.
 
     Args:
+        path: A file; else the end of a shipped config's path, such as ``motif_vg.py``.
         dataset: A name in ``configs/_base_/datasets`` or a path. The keys of that file replace
             the config's own, whole.
         detector: Likewise, for ``configs/_base_/detectors``.
         options: Dotted keys with their new values, applied last.
     """
-    if not Path(path).is_file():
-        raise InputError(f'The config {path} does not exist.')
-    cfg = Config.fromfile(path)
+    cfg = _read(path := _config_file(path))
     for kind, name in (('dataset', dataset), ('detector', detector)):
         if name is not None:
             _swap(cfg, kind, name)
@@ -57,11 +58,36 @@ def load_config(
     return cfg
 
 
+def _config_file(path: str | Path) -> Path:
+    if Path(path).is_file():
+        return Path(path)
+    parts = Path(str(path).removeprefix('mmsgg::')).parts
+    for file in CONFIGS.rglob('*.py'):
+        if ('configs', *file.relative_to(CONFIGS).parts)[-len(parts) :] == parts:
+            return file
+    raise InputError(f'The config {path} does not exist.')
+
+
+def _read(path: Path) -> Config:
+    def unmark(part: Any) -> None:
+        # mmengine marks what comes from a `mmsgg::` base. That is the default scope anyway.
+        if isinstance(part, dict) and part.get('_scope_') == 'mmsgg':
+            del part['_scope_']
+        for value in (
+            part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        ):
+            unmark(value)
+
+    cfg = Config.fromfile(path)
+    unmark([value for _, value in cfg.items()])
+    return cfg
+
+
 def _swap(cfg: Config, kind: str, name: str) -> None:
     if kind == 'detector':
         for key in ('detector_for', 'detector_stages'):
             cfg.pop(key, None)
-    for key, value in Config.fromfile(_part_file(kind, name)).items():
+    for key, value in _read(_part_file(kind, name)).items():
         cfg[key] = value
 
 

@@ -5,7 +5,8 @@ from mmengine.registry import Registry
 
 
 def _child(parent: Registry, *packages: str) -> Registry:
-    locations = [f'mmsgg.{package}' for package in packages]
+    # Without any location, mmengine would look for a register_all_modules function.
+    locations = [f'mmsgg.{package}' for package in packages or ['registry']]
     return Registry(parent.name, parent=parent, scope='mmsgg', locations=locations)
 
 
@@ -21,7 +22,7 @@ PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'engine')
 RUNNERS = _child(root.RUNNERS, 'engine')
 # Parts without weights: pair samplers, word vectors, relabellers and stages.
 TASK_UTILS = _child(root.TASK_UTILS, 'models', 'engine')
-VISUALIZERS = _child(root.VISUALIZERS, 'visualization')
+VISUALIZERS = _child(root.VISUALIZERS, 'visualization.visualizer')
 
 # mmsgg adds nothing to these, but a Runner looks for them in its default scope.
 EVALUATOR = _child(root.EVALUATOR)

@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from .helpers import tiny_config
+from .helpers import ROOT, tiny_config
 
 settings.register_profile('seeded', derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile('seeded')
@@ -47,4 +47,19 @@ def trained(sample_root, tmp_path_factory):
     from mmsgg.apis import run_training
 
     cfg = tiny_config(sample_root, tmp_path_factory.mktemp('run'))
+    return cfg, run_training(cfg)
+
+
+@pytest.fixture(scope='session')
+def detected(sample_root, tmp_path_factory):
+    """The config and the scores of an SGDet run whose detector has learned something."""
+    from mmsgg.apis import run_training
+
+    options = {
+        'dataset.images': [120, 9, 11],
+        'stages.detector.train_cfg': dict(max_iters=150, validations=1),
+        'train_cfg.max_iters': 60,
+    }
+    config = ROOT / 'configs/baselines/plain_motif_vg.py'
+    cfg = tiny_config(sample_root, tmp_path_factory.mktemp('sgdet'), options, config, task='sgdet')
     return cfg, run_training(cfg)

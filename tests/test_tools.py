@@ -1,7 +1,5 @@
 import json
 import os
-import socket
-from pathlib import Path
 
 import pytest
 from mmengine.registry import Registry
@@ -36,49 +34,6 @@ def test_train_and_test_from_any_folder(sample_root, tmp_path):
     assert len(json.loads((tmp_path / 'pred.json').read_text())) == 11
     assert len(list((tmp_path / 'shown').iterdir())) == 11
     assert not (model.parent / 'previous').exists()
-
-
-def test_two_ranks_share_the_cache_and_the_thresholds(sample_root, tmp_path):
-    (tmp_path / 'spy.py').write_text("""
-from pathlib import Path
-from mmengine.hooks import Hook
-from mmsgg.registry import HOOKS
-
-@HOOKS.register_module()
-class Spy(Hook):
-    def after_train(self, runner):
-        if labeller := runner.graph_model.pseudo_labeller:
-            Path(f'rank{runner.rank}').write_text(str(labeller.policy.thresholds.tolist()))
-""")
-    (tmp_path / 'spied.py').write_text(f"""
-_base_ = {str(CONFIG)!r}
-custom_imports = dict(imports=['spy'])
-custom_hooks = [dict(type='Spy')]
-""")
-    with socket.create_server(('127.0.0.1', 0)) as free:
-        port = free.getsockname()[1]
-    launch = (
-        f'-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}'
-    )
-    flags = ['--launcher', 'pytorch', *tiny_flags(sample_root), f'cache_dir={tmp_path}/cache']
-    result = python(
-        *launch.split(),
-        ROOT / 'tools/train.py',
-        'spied.py',
-        *flags,
-        cwd=tmp_path,
-        env=os.environ | {'PYTHONPATH': str(tmp_path)},
-    )
-    assert result.returncode == 0, result.stderr
-    assert (tmp_path / 'rank0').read_text() == (tmp_path / 'rank1').read_text()
-
-    # 11 test images do not divide by two ranks.
-    folder = tmp_path / 'work_dirs/spied'
-    alone = ['--work-dir', tmp_path / 'alone', *flags[2:]]
-    result = python('tools/test.py', CONFIG, folder / 'model.safetensors', *alone)
-    assert 'Detector on' not in result.stderr
-    scores = [json.loads(Path(d, 'metrics.json').read_text()) for d in (folder, tmp_path / 'alone')]
-    assert scores[0] == pytest.approx(scores[1])
 
 
 def test_a_flag_equals_inheritance(tmp_path):

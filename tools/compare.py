@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmsgg.cli import add_part_arguments, plain_errors
+from mmsgg.cli import add_part_arguments, parts_config, plain_errors
 
 
 def main() -> None:
@@ -21,12 +21,10 @@ def main() -> None:
     if repeated := [name for name in names if names.count(name) > 1]:
         parser.error(f'two configs are named {repeated[0]}')
 
-    from mmsgg.apis import load_config
     from mmsgg.apis.comparison import COLUMNS, TABLE, compare
 
     with plain_errors():
-        parts = args.task, args.dataset, args.data_root, args.detector, args.cfg_options
-        configs = {Path(path).stem: load_config(path, *parts) for path in args.configs}
+        configs = {Path(path).stem: parts_config(path, args) for path in args.configs}
         print(compare(configs, args.seeds, args.work_dir, args.metrics or COLUMNS))
         print(f'Mean (lowest-highest) on the test split, in {Path(args.work_dir, TABLE)}')
 

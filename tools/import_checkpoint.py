@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmsgg.cli import add_part_arguments, plain_errors
+from mmsgg.cli import add_part_arguments, parts_config, plain_errors
 
 
 def main() -> None:
@@ -17,11 +17,10 @@ def main() -> None:
     add_part_arguments(parser)
     args = parser.parse_args()
 
-    from mmsgg.apis import import_checkpoint, load_config
+    from mmsgg.apis import import_checkpoint
 
     with plain_errors():
-        parts = args.task, args.dataset, args.data_root, args.detector, args.cfg_options
-        if import_checkpoint(load_config(args.config, *parts), args.checkpoint, args.out):
+        if import_checkpoint(parts_config(args.config, args), args.checkpoint, args.out):
             print(f'Wrote a whole model. Give {args.out} to tools/test.py, with the same flags.')
         else:
             print(f'Wrote a detector. Train on it with --cfg-options detector_from={args.out}')

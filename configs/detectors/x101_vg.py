@@ -1,4 +1,4 @@
-# Trains the Faster R-CNN from ImageNet weights, by the schedule of Scene-Graph-Benchmark.pytorch.
+# Trains the Faster R-CNN from ImageNet weights, for at most 50,000 steps on Visual Genome.
 _base_ = ['../_base_/datasets/vg.py', '../_base_/detectors/x101.py', '../_base_/default_runtime.py']
 
 model = dict(type='DetectionModel', task='sgdet')

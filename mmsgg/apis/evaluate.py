@@ -10,6 +10,7 @@ from mmsgg.evaluation import detection as objects
 from mmsgg.evaluation.scorer import Record, Scores
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
 from mmsgg.utils import InputError
+from mmsgg.utils.paths import PathIndex
 from mmsgg.utils.records import Id, as_id
 
 _NOTHING = SceneGraph(
@@ -51,7 +52,12 @@ def evaluate(
             found[image_id] = objects.match(graph, prediction)
         return scorer.match(graph, prediction)
 
-    records = read_predictions(predictions, truth.vocabulary, match)
+    files = PathIndex(truth.paths.tolist())
+
+    def id_of_file(name: str) -> Id | None:
+        return None if (row := files.find(name)) is None else truth[row].image_id
+
+    records = read_predictions(predictions, truth.vocabulary, match, id_of_file)
     absent = {image_id: match(image_id, _NOTHING) for image_id in index.keys() - records.keys()}
     if count := sum(record is not None for record in absent.values()):
         logging.getLogger('mmsgg').warning(

@@ -1,12 +1,11 @@
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
 
 from mmsgg.utils import InputError, atomic_write, read_json
+from mmsgg.utils.model_header import read_model_header
 
 if TYPE_CHECKING:
     from mmsgg.visualization.plots import Result
@@ -43,21 +42,12 @@ def _read(folder: Path, name: str, k: int) -> 'Result':
     for path, run in zip(files, runs, strict=True):
         if not isinstance(run, dict) or any(run.get(key) is None for key in keys):
             raise InputError(f'{path} has no {" and ".join(keys)}.')
-    model = files[0].with_name('model.safetensors')
-    try:
-        with safe_open(model, 'np') as file:
-            header = json.loads(file.metadata()['mmsgg'])
-            counts = file.get_tensor('statistics.predicate_counts').tolist()
-    except (OSError, SafetensorError, KeyError, TypeError):
-        raise InputError(
-            f'{model}, which has the training counts, is missing or damaged.'
-        ) from None
-    predicates = header['vocabulary']['predicates']
-    recalls = {p: [run.get(f'R@{k}/{p}') for run in runs] for p in predicates}
+    config, counts = read_model_header(files[0].with_name('model.safetensors'))
+    recalls = {p: [run.get(f'R@{k}/{p}') for run in runs] for p in counts}
     return Result(
         name,
-        header['config']['relation_head']['type'],
+        config['relation_head']['type'],
         np.array([[run[key] for key in keys] for run in runs]),
         {p: float(np.mean(values)) for p, values in recalls.items() if None not in values},
-        dict(zip(predicates, counts, strict=True)),
+        counts,
     )

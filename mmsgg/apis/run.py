@@ -10,7 +10,7 @@ from mmengine.logging import print_log
 from mmsgg.config import as_list, build_dataset, is_scored
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.evaluation import format_scores
-from mmsgg.evaluation.predictions import is_own_file
+from mmsgg.evaluation.predictions import check_replaceable
 from mmsgg.evaluation.scorer import Scores
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
@@ -48,6 +48,7 @@ def run_training(cfg: Config) -> Scores:
     from mmsgg.engine.distributed import start_process_group
     from mmsgg.engine.hooks.checkpoints import BEST
     from mmsgg.engine.work_dir import MODEL, WorkDir
+    from mmsgg.visualization.report import write_report
 
     start_process_group(cfg)
     last = run_stages(cfg, dataset, WorkDir(cfg, dataset))
@@ -58,7 +59,10 @@ def run_training(cfg: Config) -> Scores:
     barrier()
     if not scored:
         print_log(f'Use the result with --cfg-options encoder_from={model_file}', 'current')
-    return _test(last, model_file, dataset) if scored else {}
+    scores = _test(last, model_file, dataset) if scored else {}
+    if is_main_process():
+        print_log(f'Scores, curves and graphs: {write_report(Path(cfg.work_dir))}', 'current')
+    return scores
 
 
 def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
@@ -85,8 +89,7 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
 def _check_out(path: Path) -> None:
     if path.suffix != '.json':
         raise InputError(f'Predictions are written as JSON: {path} must end in .json.')
-    if path.is_file() and not is_own_file(path):
-        raise InputError(f'{path} is not an earlier prediction file, so it is not overwritten.')
+    check_replaceable(path)
 
 
 def _read_dataset(cfg: Config, splits: tuple[str, ...]) -> SceneGraphDataset:

@@ -1,5 +1,6 @@
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -8,11 +9,14 @@ import numpy as np
 
 from mmsgg.structures import GraphSet, Statistics
 from mmsgg.utils import InputError
+from mmsgg.utils.errors import report
 from mmsgg.utils.images import read_header
 from mmsgg.utils.memo import map_files
 
 SPLITS = ('train', 'val', 'test')
 MAX_BOXES = 1000
+# A split without a file takes this share of the related training images, up to this many.
+HELD_OUT_SHARE, MAX_HELD_OUT = 0.1, 5000
 
 
 class SceneGraphDataset(ABC):
@@ -36,14 +40,21 @@ class SceneGraphDataset(ABC):
     def read(self, split: str) -> GraphSet:
         """Parse 'train', 'val' or 'test'. Sizes that the files do not give may be 0."""
 
+    def stored(self) -> Sequence[str]:
+        """Return the splits that have files. The others are held out of the training images."""
+        return SPLITS
+
     def split(self, name: str) -> GraphSet:
         """Return a split, read and checked once."""
         if name not in self._splits:
-            graphs = self._with_sizes(self.read(name))
+            missing = [split for split in SPLITS[1:] if split not in self.stored()]
+            source = 'train' if name in missing else name
+            graphs = self._with_sizes(self.read(source))
             _check_boxes(graphs)
-            if name == 'train' and self._labelled is not None:
-                graphs = _with_few_labels(graphs, *self._labelled)
-            self._splits[name] = graphs
+            splits = _hold_out(graphs, missing) if source == 'train' else {name: graphs}
+            if source == 'train' and self._labelled is not None:
+                splits['train'] = _with_few_labels(splits['train'], *self._labelled)
+            self._splits |= splits
         return self._splits[name]
 
     def limit_labels(self, share: float, seed: int) -> None:
@@ -73,23 +84,55 @@ class SceneGraphDataset(ABC):
         )
 
     def headers(self, paths: np.ndarray) -> np.ndarray:
-        """Return (N, 3) stored width, height and EXIF quarter turn; zeros for a missing file."""
+        """Return (N, 3) stored width, height and EXIF quarter turn; zeros without a good file."""
         found = np.array([Path(path).is_file() for path in paths], dtype=bool)
         headers = np.zeros((len(paths), 3), dtype=np.int64)
         if found.any():
-            headers[found] = map_files(read_header, paths[found].tolist(), self.cache_dir)
+            headers[found] = map_files(_header_or_zeros, paths[found].tolist(), self.cache_dir)
         return headers
 
     def _with_sizes(self, graphs: GraphSet) -> GraphSet:
         unknown = (graphs.sizes == 0).any(1)
         sizes = graphs.sizes.copy()
         sizes[unknown] = self.headers(graphs.paths[unknown])[:, :2]
-        if len(missing := np.flatnonzero(sizes[:, 0] == 0)):
-            raise InputError(
-                f'{graphs.source}: image {graphs.image_ids[missing[0]]} has no width and height, '
-                f'and its file {graphs.paths[missing[0]]} is missing.'
-            )
+        for i in np.flatnonzero(sizes[:, 0] == 0):
+            try:
+                sizes[i] = read_header(graphs.paths[i])[:2]
+            except InputError as error:
+                path = Path(graphs.paths[i])
+                fault = error if path.exists() else f'its file {path} is missing.'
+                image = f'{graphs.source}: image {graphs.image_ids[i]}'
+                report(f'{image} has no width and height, and {fault}')
         return replace(graphs, sizes=sizes)
+
+
+def _header_or_zeros(path: str) -> tuple[int, int, bool]:
+    try:
+        return read_header(path)
+    except InputError:
+        return 0, 0, False
+
+
+def _hold_out(graphs: GraphSet, names: Sequence[str]) -> dict[str, GraphSet]:
+    """Return 'train' and the splits ``names``: the same random images in every run."""
+    if not names:
+        return {'train': graphs}
+    related = graphs.related_images()
+    # A file without relations can still train a detector.
+    images = np.random.default_rng(0).permutation(related if len(related) else len(graphs))
+    if len(images) <= len(names):
+        raise InputError(
+            f'{graphs.source} has {len(images)} image(s) with relations. With no file for '
+            f'{" or ".join(names)}, it needs at least {len(names) + 1}: one for each split.'
+        )
+    count = min(max(round(HELD_OUT_SHARE * len(images)), 1), MAX_HELD_OUT)
+    logging.getLogger('mmsgg').warning(
+        f'There is no file for {" or ".join(names)}, so {count:,} image(s) of {graphs.source} are '
+        f'held out for {"each" if len(names) > 1 else "it"}.'
+    )
+    owners = np.zeros(len(graphs), dtype=int)
+    owners[images[: count * len(names)]] = np.repeat(np.arange(1, len(names) + 1), count)
+    return {name: graphs.subset(owners == k) for k, name in enumerate(('train', *names))}
 
 
 def _with_few_labels(graphs: GraphSet, share: float, seed: int) -> GraphSet:
@@ -102,14 +145,14 @@ def _check_boxes(graphs: GraphSet) -> None:
     if not len(graphs):
         raise InputError(f'{graphs.source} has no images.')
     counts = np.diff(graphs.box_offsets)
-    if counts.max() > MAX_BOXES:
-        raise InputError(
-            f'{graphs.source}: image {graphs.image_ids[counts.argmax()]} has {counts.max():,} '
+    for i in np.flatnonzero(counts > MAX_BOXES):
+        report(
+            f'{graphs.source}: image {graphs.image_ids[i]} has {counts[i]:,} '
             f'boxes; the limit is {MAX_BOXES:,}.'
         )
     boxes, images = graphs.boxes, graphs.box_images()
     if len(boxes) and boxes.max() <= 1.01 < graphs.sizes.min():
-        raise InputError(f'{graphs.source}: all boxes lie within 0 to 1, but must be in pixels.')
+        report(f'{graphs.source}: all boxes lie within 0 to 1, but must be in pixels.')
     outside = ((boxes[:, :2] > graphs.sizes[images]) | (boxes[:, 2:] < 0)).any(1)
     if outside.any():
         sample = graphs[images[outside.argmax()]]

@@ -1,6 +1,6 @@
 """COCO with relations: the format for one's own data."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +11,7 @@ from mmsgg.structures import GraphSet, Vocabulary
 from mmsgg.utils import InputError, read_json
 from mmsgg.utils.records import Id, as_id, as_name, as_number, as_text, look_up, parse_records
 
-from .base import SceneGraphDataset
+from .base import SPLITS, SceneGraphDataset
 
 T = TypeVar('T')
 Record = dict[str, Any]
@@ -20,13 +20,28 @@ Record = dict[str, Any]
 @DATASETS.register_module()
 class CocoDataset(SceneGraphDataset):
     layout = """\
-COCO with relations (docs/datasets.md) is laid out in one of two ways:
+COCO with relations (docs/datasets.md) is laid out in one of these ways:
     {root}/{{train,val,test}}.json                    file_name is relative to {root}
     {root}/{{train,val,test}}/_annotations.coco.json  beside the images
+    one file, named by --data-root                    val and test are held out of it
 """
 
+    def stored(self) -> Sequence[str]:
+        if self.root.is_file():
+            return ['train']
+        found = [
+            split for split in SPLITS if any((self.root / name).is_file() for name in _names(split))
+        ]
+        # Without a training file nothing can be held out; then the missing file is the error.
+        return found if 'train' in found else SPLITS
+
     def read(self, split: str) -> GraphSet:
-        return read_coco(self.find(f'{split}.json', f'{split}/_annotations.coco.json'))
+        return read_coco(self.root if self.root.is_file() else self.find(*_names(split)))
+
+
+def _names(split: str) -> list[str]:
+    spellings = ('val', 'valid', 'validation') if split == 'val' else (split,)
+    return [name + end for name in spellings for end in ('.json', '/_annotations.coco.json')]
 
 
 def read_coco(path: str | Path) -> GraphSet:
@@ -45,8 +60,9 @@ def read_coco(path: str | Path) -> GraphSet:
     def parse_box(record: Record) -> tuple[Any, ...]:
         image = look_up(image_index, record, 'image_id', 'images')
         label = look_up(class_index, record, 'category_id', 'categories')
+        corners = _corners(record['bbox'])
         box_counts[image] += 1
-        return image, box_counts[image] - 1, label, *_corners(record['bbox'])
+        return image, box_counts[image] - 1, label, *corners
 
     objects = file.by_id('annotations', parse_box)
 

@@ -1,12 +1,12 @@
 import numpy as np
 
 from mmsgg.registry import DATASETS
-from mmsgg.structures import GraphSet, Vocabulary
+from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError
+from mmsgg.utils.images import find_images
 
 from .base import SceneGraphDataset
-
-SUFFIXES = ('.jpg', '.jpeg', '.png', '.bmp', '.webp', '.tif', '.tiff')
+from .by_image import ImageRecord, join_images, numbered
 
 
 @DATASETS.register_module()
@@ -18,21 +18,11 @@ class ImageFolderDataset(SceneGraphDataset):
             raise InputError(f'{self.root} is a plain folder of images: it has no {split} split.')
         if not self.root.is_dir():
             raise InputError(f'The image folder {self.root} does not exist.')
-        found = (path for path in self.root.rglob('*') if path.suffix.lower() in SUFFIXES)
-        names = sorted(path.relative_to(self.root) for path in found if path.is_file())
-        # Hidden files, such as the ._ twins that macOS leaves, are no images.
-        names = [name for name in names if not any(part.startswith('.') for part in name.parts)]
-        paths = np.array([str(self.root / name) for name in names], dtype=str)
-        headers, offsets = self.headers(paths), np.zeros(len(paths) + 1, dtype=np.int64)
-        return GraphSet(
-            source=str(self.root),
-            vocabulary=Vocabulary((), (), (), ()),
-            image_ids=np.array([name.as_posix() for name in names], dtype=str),
-            paths=paths,
-            sizes=np.where(headers[:, 2:], headers[:, 1::-1], headers[:, :2]),
-            boxes=np.empty((0, 4), np.float32),
-            labels=np.empty(0, np.int64),
-            box_offsets=offsets,
-            relations=np.empty((0, 3), np.int64),
-            relation_offsets=offsets,
-        )
+        paths = find_images(self.root)
+        headers = self.headers(np.array(paths, dtype=str))
+        sizes = np.where(headers[:, 2:], headers[:, 1::-1], headers[:, :2]).tolist()
+        images = [
+            ImageRecord(path.relative_to(self.root).as_posix(), path, size, [], [], [])
+            for path, size in zip(paths, sizes, strict=True)
+        ]
+        return join_images(self.root, numbered((), ()), images)

@@ -1,6 +1,7 @@
 """The built-in synthetic sample, written out as COCO with relations."""
 
 import random
+from collections.abc import Sequence
 from typing import Any
 
 from mmsgg.registry import DATASETS
@@ -32,6 +33,9 @@ class SampleDataset(CocoDataset):
         self.images = dict(zip(SPLITS, images, strict=True))
         self.unannotated = unannotated
         self.root /= '_'.join(map(str, (f'synthetic_v{VERSION}', *images, unannotated)))
+
+    def stored(self) -> Sequence[str]:
+        return SPLITS
 
     def read(self, split: str) -> GraphSet:
         if not (self.root / f'{split}.json').exists():

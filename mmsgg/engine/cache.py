@@ -28,7 +28,7 @@ from mmsgg.utils.images import load_image
 from mmsgg.utils.memo import file_digest, map_files
 
 # Raise it when the layout of an entry, or the decoding of images, changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Left free for checkpoints and logs.
 SPARE_BYTES = 500_000_000
 # Outputs for which float16 has too few digits.

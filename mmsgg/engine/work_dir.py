@@ -59,7 +59,7 @@ class WorkDir:
         stages = list(cfg.stages)
         earlier = read_json(self.path / PROGRESS) if (self.path / PROGRESS).exists() else None
         names = [*stages, *(earlier['settings']['stages'] if earlier else ())]
-        results = [*names, METRICS, MODEL, PICTURES, PROGRESS]
+        results = [*names, METRICS, MODEL, PICTURES, PROGRESS, 'report.html']
         if isinstance(cfg.resume, str):
             self._adopt(Path(cfg.resume), stages, results)
         elif cfg.resume and earlier:

@@ -1,10 +1,14 @@
 """Ranking one image's predicted triplets and comparing them with the true ones."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from mmsgg.structures import SceneGraph
 
 IOU_THRESHOLD = 0.5
+# Two detections are one thing if they share this much of the smaller.
+SAME_SHARE = 0.7
 
 
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -36,6 +40,34 @@ def rank_triplets(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
     places = np.empty_like(order)
     places[by_pair] = np.arange(len(order)) - np.searchsorted(grouped, grouped)
     return order, places
+
+
+def best_triplets(
+    graph: SceneGraph, top_k: int, threshold: float, distinct: bool = False
+) -> SceneGraph:
+    """Keep, best first, at most ``top_k`` pairs' best predicates that reach the ``threshold``.
+
+    Args:
+        distinct: Pass over a triplet that repeats a better one, on boxes of the same two things.
+    """
+    order, places = rank_triplets(graph)
+    rows = order[(places == 0) & (graph.relation_scores[order] >= threshold)]
+    if distinct:
+        a, b = graph.boxes[:, None], graph.boxes
+        shared = (
+            (np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])).clip(0).prod(2)
+        )
+        areas = shared.diagonal()
+        same = (shared >= SAME_SHARE * np.minimum(areas[:, None], areas)) & (
+            graph.labels[:, None] == graph.labels
+        )
+        s, o, p = graph.relations[rows].T
+        repeats = same[np.ix_(s, s)] & same[np.ix_(o, o)] & (p[:, None] == p)
+        rows = rows[~np.tril(repeats, -1).any(1)]
+    rows = rows[:top_k]
+    return replace(
+        graph, relations=graph.relations[rows], relation_scores=graph.relation_scores[rows]
+    )
 
 
 def overlaps(truth: SceneGraph, prediction: SceneGraph, rows: np.ndarray) -> np.ndarray:

@@ -10,54 +10,80 @@ import numpy as np
 
 from mmsgg.structures import SceneGraph, Vocabulary
 from mmsgg.utils import InputError, atomic_write
-from mmsgg.utils.records import Id, as_id, as_number, parse_records
+from mmsgg.utils.records import Id, as_id, as_list, as_number, parse_records
 
 FORMAT_VERSION = 1
 T = TypeVar('T')
 
 
+def as_record(graph: SceneGraph, vocabulary: Vocabulary, named: bool = False) -> dict[str, Any]:
+    """Return the fields of one image's record, with the dataset's ids and perhaps the names."""
+    rows = zip(graph.relations.tolist(), graph.relation_scores.tolist(), strict=True)
+    record: dict[str, Any] = {
+        'bboxes': graph.boxes.tolist(),
+        'labels': [vocabulary.class_ids[label] for label in graph.labels],
+        'scores': graph.scores.tolist(),
+        'relations': [[s, o, vocabulary.predicate_ids[p], v] for (s, o, p), v in rows],
+    }
+    if named:
+        names = record['label_names'] = [vocabulary.classes[label] for label in graph.labels]
+        record['triplets'] = [
+            [names[s], vocabulary.predicates[p], names[o]] for s, o, p in graph.relations
+        ]
+    return record
+
+
 def write_predictions(
     path: str | Path, predictions: Iterable[tuple[Id, SceneGraph]], vocabulary: Vocabulary
 ) -> None:
+    write_records(path, ({'image_id': i, **as_record(g, vocabulary)} for i, g in predictions))
+
+
+def write_records(path: str | Path, records: Iterable[dict[str, Any]]) -> None:
     with atomic_write(path) as file:
         file.write(b'[')
-        for index, (image_id, graph) in enumerate(predictions):
-            rows = zip(graph.relations.tolist(), graph.relation_scores.tolist(), strict=True)
-            record = {
-                'format_version': FORMAT_VERSION,
-                'image_id': image_id,
-                'bboxes': graph.boxes.tolist(),
-                'labels': [vocabulary.class_ids[label] for label in graph.labels],
-                'scores': graph.scores.tolist(),
-                'relations': [[s, o, vocabulary.predicate_ids[p], v] for (s, o, p), v in rows],
-            }
-            text = json.dumps(record, separators=(',', ':'), allow_nan=False)
-            file.write(f'{"," if index else ""}\n{text}'.encode())
+        for index, record in enumerate(records):
+            record = {'format_version': FORMAT_VERSION} | record
+            text = json.dumps(record, separators=(',', ':'), allow_nan=False, ensure_ascii=False)
+            file.write(f'{"," if index else ""}\n{text}'.encode(errors='backslashreplace'))
         file.write(b'\n]\n')
 
 
-def is_own_file(path: Path) -> bool:
-    """Tell whether :func:`write_predictions` made the file, or it is empty."""
+def check_replaceable(path: Path) -> None:
+    """Refuse a file that is not empty and that :func:`write_records` did not make."""
     start = b'[\n{"format_version"'
-    with path.open('rb') as file:
-        return start.startswith(file.read(len(start)))
+    if path.is_file():
+        with path.open('rb') as file:
+            if not start.startswith(head := file.read(len(start))) and head != b'[\n]\n':
+                raise InputError(
+                    f'{path} is not an earlier prediction file, so it is not overwritten.'
+                )
 
 
 def read_predictions(
-    path: str | Path, vocabulary: Vocabulary, use: Callable[[Id, SceneGraph], T]
+    path: str | Path,
+    vocabulary: Vocabulary,
+    use: Callable[[Id, SceneGraph], T],
+    id_of_file: Callable[[str], Id | None] | None = None,
 ) -> dict[Id, T]:
     """Return ``use(image_id, graph)`` by image id, holding one image in memory at a time.
 
-    A ValueError from ``use`` is reported with the file and the record.
+    A ValueError from ``use`` is reported with the file and the record. Where a record has names,
+    they win over its ids: its ``file_name`` too, if ``id_of_file`` knows it.
     """
-    classes = _Ids(vocabulary.class_ids, 'label', 'categories')
-    predicates = _Ids(vocabulary.predicate_ids, 'predicate', 'rel_categories')
+    classes = _Ids(vocabulary.class_ids, vocabulary.classes, 'label', 'categories')
+    predicates = _Ids(
+        vocabulary.predicate_ids, vocabulary.predicates, 'predicate', 'rel_categories'
+    )
     results: dict[Id, T] = {}
 
     def parse(record: dict[str, Any]) -> None:
         if as_id(record.get('format_version', FORMAT_VERSION)) != FORMAT_VERSION:
             raise ValueError(f'format version {record["format_version"]} needs a newer mmsgg')
-        if (image_id := as_id(record['image_id'])) in results:
+        found = (
+            id_of_file(str(record['file_name'])) if id_of_file and 'file_name' in record else None
+        )
+        if (image_id := as_id(record['image_id']) if found is None else found) in results:
             raise ValueError('an earlier record is for the same image')
         results[image_id] = use(image_id, _parse_graph(record, classes, predicates))
 
@@ -88,11 +114,28 @@ def _stream(path: Path) -> Iterator[Any]:
 class _Ids:
     """Turns the dataset's ids into 0-based labels."""
 
-    def __init__(self, ids: Sequence[Id], name: str, section: str) -> None:
+    def __init__(self, ids: Sequence[Id], names: Sequence[str], name: str, section: str) -> None:
         self.labels = {id_: label for label, id_ in enumerate(ids)}
-        self.name, self.section = name, section
+        self.named = {
+            name: id_ for id_, name in zip(ids, names, strict=True) if names.count(name) == 1
+        }
+        self.names, self.name, self.section = set(names), name, section
 
-    def __call__(self, ids: Sequence[Any]) -> np.ndarray:
+    def __call__(self, ids: Sequence[Any], names: Any = None) -> np.ndarray:
+        if names is not None:
+            names = [
+                str(name)
+                for name in as_list(
+                    list(names) if isinstance(names, tuple) else names,
+                    f'the list of {self.name} names',
+                    len(ids),
+                )
+            ]
+            if unknown := [name for name in names if name not in self.names]:
+                raise ValueError(
+                    f'{unknown[0]!r} is not a name in the "{self.section}" of the annotations'
+                )
+            ids = [self.named.get(name, id_) for id_, name in zip(ids, names, strict=True)]
         try:
             return np.array([self.labels[as_id(id_)] for id_ in ids], dtype=np.int64)
         except KeyError as error:
@@ -130,10 +173,15 @@ def _parse_graph(record: dict[str, Any], classes: _Ids, predicates: _Ids) -> Sce
             f'relations[{bad.any(1).argmax()}] names box {pairs[bad][0]:g}, but the image has '
             f'{len(boxes)} boxes, counted from 0'
         )
+    names = (
+        _columns(record, 'triplets', ('subject', 'predicate', 'object'))[1]
+        if 'triplets' in record
+        else None
+    )
     return SceneGraph(
         boxes=boxes,
-        labels=classes(labels),
-        relations=np.column_stack([pairs.astype(np.int64), predicates(ids)]),
+        labels=classes(labels, record.get('label_names')),
+        relations=np.column_stack([pairs.astype(np.int64), predicates(ids, names)]),
         scores=_numbers(scores, '"scores"'),
         relation_scores=_numbers(values, '"relations"'),
     )

@@ -16,6 +16,7 @@ ROWS = {
     'body-mR': 'mR on middling predicates',
     'tail-mR': 'mR on rare predicates',
 }
+EXTRA_KEYS = (*open_images.KEYS, detection.KEY)
 
 
 def format_scores(scores: Scores) -> str:
@@ -29,7 +30,7 @@ def format_scores(scores: Scores) -> str:
     for name, meaning in ROWS.items():
         if f'{name}@{TOP_K[0]}' in scores:
             table.add_row([name, *(cell(f'{name}@{k}') for k in TOP_K), meaning])
-    keys = [key for key in (*open_images.KEYS, detection.KEY) if key in scores]
+    keys = [key for key in EXTRA_KEYS if key in scores]
     extra = PrettyTable(keys, align='r')
     if keys:
         extra.add_row([cell(key) for key in keys])

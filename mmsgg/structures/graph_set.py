@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -79,6 +80,16 @@ class GraphSet:
         local = relations - self.box_offsets[images, None] * [1, 1, 0]
         offsets = np.searchsorted(images[order], np.arange(len(self) + 1))
         return replace(self, relations=local[order], relation_offsets=offsets)
+
+    def subset(self, keep: np.ndarray) -> 'GraphSet':
+        """Return the images that the (N,) mask picks."""
+        rows = dict.fromkeys(('image_ids', 'paths', 'sizes'), keep)
+        rows |= dict.fromkeys(('boxes', 'labels'), keep[self.box_images()])
+        rows['relations'] = keep[self.relation_images()]
+        fields: dict[str, Any] = {name: getattr(self, name)[own] for name, own in rows.items()}
+        for name in ('box_offsets', 'relation_offsets'):
+            fields[name] = np.append(0, np.diff(getattr(self, name))[keep].cumsum())
+        return replace(self, **fields)
 
     def without_objects(self) -> 'GraphSet':
         """Return the bare images: what a detector may see of a test split."""

@@ -13,6 +13,14 @@ from typing import Any, BinaryIO
 from .errors import InputError
 
 
+def shipped(name: str) -> Path:
+    """Return the folder ``configs`` or ``tools``: the checkout's, or a wheel's copy."""
+    package = Path(__file__).resolve().parents[1]
+    return (
+        copy if (copy := package / '.mim' / name).is_dir() else package.with_name(name)
+    ).resolve()
+
+
 def read_json(path: str | Path) -> Any:
     try:
         return json.loads(Path(path).read_bytes())

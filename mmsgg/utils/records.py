@@ -3,11 +3,11 @@
 import math
 import reprlib
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import InputError
+from .errors import report
 
 T = TypeVar('T')
 Id = int | str
@@ -46,6 +46,28 @@ def as_name(value: Any, what: str) -> str:
     return unicodedata.normalize('NFC', as_text(value, what))
 
 
+def as_list(value: Any, what: str, length: int | None = None) -> list[Any]:
+    if not isinstance(value, list) or length not in (None, len(value)):
+        wanted = 'a list' if length is None else f'a list of {length}'
+        raise ValueError(f'{what} is {reprlib.repr(value)}, but must be {wanted}')
+    return value
+
+
+def as_object(value: Any, what: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f'{what} is {reprlib.repr(value)}, but must be a JSON object')
+    return value
+
+
+def as_index(value: Any, field: str, kind: str, targets: Sized) -> int:
+    """Return a position in ``targets``, which the error calls ``kind``."""
+    if not isinstance(index := as_id(value), int) or not 0 <= index < len(targets):
+        raise ValueError(
+            f'{field} names {index!r}, but there are {len(targets)} {kind}, counted from 0'
+        )
+    return index
+
+
 def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where: str) -> T:
     """Follow the id in ``record[field]``; ``where`` names the table in the error."""
     key = as_id(record[field])
@@ -57,7 +79,7 @@ def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where:
 def parse_records(
     path: str | Path, section: str, records: Iterable[Any], parse: Callable[[dict[str, Any]], T]
 ) -> list[T]:
-    """Apply ``parse`` to each record; turn its KeyError or ValueError into an InputError."""
+    """Apply ``parse`` to each record; ``report`` its KeyError or ValueError."""
     parsed = []
     for index, record in enumerate(records):
         try:
@@ -72,5 +94,5 @@ def parse_records(
                 if isinstance(record, dict) and key in record
             ]
             label = f' ({names[0]} {reprlib.repr(record[names[0]])})' if names else ''
-            raise InputError(f'{path}: {section}[{index}]{label}: {cause}.') from None
+            report(f'{path}: {section}[{index}]{label}: {cause}.')
     return parsed

@@ -22,19 +22,6 @@ from .test_training import assert_same_weights, interrupted
 STSGG, BASELINES = ROOT / 'configs/stsgg', ROOT / 'configs/baselines'
 
 
-@pytest.fixture(scope='module')
-def detected(sample_root, tmp_path_factory):
-    """The config and the scores of an SGDet run whose detector has learned something."""
-    options = {
-        'dataset.images': [120, 9, 11],
-        'stages.detector.train_cfg': dict(max_iters=150, validations=1),
-        'train_cfg.max_iters': 60,
-    }
-    config = BASELINES / 'plain_motif_vg.py'
-    cfg = tiny_config(sample_root, tmp_path_factory.mktemp('sgdet'), options, config, task='sgdet')
-    return cfg, run_training(cfg)
-
-
 def test_sgdet_learns_on_a_frozen_detector(detected):
     cfg, scores = detected
     assert scores['mAP'] > 20

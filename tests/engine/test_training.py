@@ -48,7 +48,7 @@ def test_a_run_writes_its_results(trained):
     model = Checkpoint.read(folder / 'model.safetensors')
     assert model.vocabulary.predicates[0] == 'on'
     assert model.config['detector']['type'] == 'CropDetector'
-    assert Image.open(next((folder / 'graphs').iterdir())).size == (1200, 500)
+    assert Image.open(next((folder / 'graphs').iterdir())).size == (1300, 640)
 
     lines = next(folder.glob('self_train/*/vis_data/scalars.json')).read_text().splitlines()
     last = [row for row in map(json.loads, lines) if 'threshold/on' in row][-1]

@@ -1,9 +1,7 @@
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from mmengine.hooks import Hook
-from PIL import Image
 
 from mmsgg.registry import HOOKS
 from mmsgg.utils.images import load_image
@@ -34,16 +32,15 @@ class PictureHook(Hook):
     def after_test_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
+        from mmsgg.visualization.drawing import save_picture
+
         model = runner.graph_model
         for sample, graph in zip(data_batch['samples'], outputs, strict=True):
             if self.drawn == self.limit or not len(graph.boxes):
                 continue
             image = load_image(sample.path, sample.size) if model.detector.channels else None
             picture = runner.visualizer.draw_graph(image, sample.size, graph, model.vocabulary)
-            folder = self._folder(runner)
-            folder.mkdir(parents=True, exist_ok=True)
-            name = quote(str(sample.image_id), safe='')
-            Image.fromarray(picture).save(folder / f'{name}_graph.png')
+            save_picture(picture, self._folder(runner), sample.image_id)
             self.drawn += 1
             if self.show:
                 runner.visualizer.show(picture, wait_time=self.wait_time)

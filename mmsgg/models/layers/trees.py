@@ -22,7 +22,7 @@ class Trees(Ordering):
         counts = np.array(batch.counts)
         real = np.arange(counts.max()) < counts[:, None]
         # The depths decide the shapes of all later steps, so the host needs them: one read.
-        parents, right, depths = _grow(links.detach().float().cpu().numpy(), real)
+        parents, right, depths = _grow(links.detach().cpu().double().numpy(), real)
         parents = (parents + (counts.cumsum() - counts)[:, None])[real]
         order = np.argsort(depths[real], kind='stable')
         steps = np.bincount(depths[real])

@@ -27,7 +27,11 @@ class HeadOutput:
 
 
 class RelationHead(nn.Module):
-    """Maps objects and pairs to logits. Sampling, priors, losses and ranking are the model's."""
+    """Maps objects and pairs to logits. Sampling, priors, losses and ranking are the model's.
+
+    Name its last layer ``classify``: the inferencer returns that layer's input as the relation
+    features.
+    """
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         """Score (m, 2) pairs of subject and object; the batch has at least one object.

@@ -68,13 +68,13 @@ class BGNNHead(RelationHead):
         if spec.boxes_given and not spec.labels_given:
             self.classify_objects = nn.Linear(hidden_dim, with_background(spec.num_classes))
 
-    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
-        return self.pass_messages(batch, features, pairs, groups=None)
+    def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int] | None]:
+        """Return the (m,) order in which the steps take the pairs, and their ``groups``."""
+        return torch.arange(len(pairs), device=pairs.device), None
 
-    def pass_messages(
-        self, batch: Batch, features: Features, pairs: Tensor, groups: list[int] | None
-    ) -> HeadOutput:
-        """Score the pairs; ``groups`` goes to the steps."""
+    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        order, groups = self.arrange(features, pairs)
+        pairs, back = pairs[order], order.argsort()
         scores, labels = features.class_probs[:, :-1].max(1)
         if self.spec.labels_given:
             assert batch.labels is not None
@@ -103,7 +103,7 @@ class BGNNHead(RelationHead):
             # Autocast would reuse the weights that it has just cast without their gradients.
             torch.clear_autocast_cache()
 
-        logits, object_logits = self.classify(relations), None
+        logits, object_logits = self.classify(relations.index_select(0, back)), None
         if self.classify_objects is not None:
             object_logits = self.classify_objects(objects)
             labels = best_foreground(object_logits)[1]
@@ -111,4 +111,5 @@ class BGNNHead(RelationHead):
             # Nothing reads the last object states, but DDP needs a gradient for every weight.
             logits = logits + 0 * objects[0, 0]
         extra = {'loss_neck': torch.stack(losses).sum()} if losses else {}
-        return HeadOutput(logits, labels, object_logits, extra, edges.open_pairs)
+        open_pairs = None if edges.open_pairs is None else edges.open_pairs[back]
+        return HeadOutput(logits, labels, object_logits, extra, open_pairs)

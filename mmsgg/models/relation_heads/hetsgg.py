@@ -2,7 +2,6 @@
 Neural Network" (AAAI 2023): the variant HetSGG++, which ST-SGG runs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -10,13 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from mmsgg.registry import MODELS
-from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from ..features import Features
 from ..layers.messages import TypedMessageStep
 from ..spec import HeadSpec
-from .base import HeadOutput
 from .bgnn import BGNNHead
 
 # The first line of each is the paper's list for Visual Genome, which has none of the other words.
@@ -82,13 +79,8 @@ class HetSGGHead(BGNNHead):
             TypedMessageStep(hidden_dim, self.num_types, num_bases) for _ in range(steps)
         )
 
-    def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+    def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int]]:
         types = (features.class_probs[:, :-1, None] * self.membership).sum(1).argmax(1)
-        pair_types, order = (types[pairs[:, 0]] * self.num_types + types[pairs[:, 1]]).sort(
-            stable=True
-        )
+        pair_types = types[pairs[:, 0]] * self.num_types + types[pairs[:, 1]]
         groups = pair_types.bincount(minlength=self.num_types**2).tolist()
-        output, back = self.pass_messages(batch, features, pairs[order], groups), order.argsort()
-        open_pairs = None if output.open_pairs is None else output.open_pairs[back]
-        logits = output.predicate_logits.index_select(0, back)
-        return replace(output, predicate_logits=logits, open_pairs=open_pairs)
+        return pair_types.argsort(stable=True), groups

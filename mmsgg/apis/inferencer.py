@@ -1,0 +1,184 @@
+"""Scene graphs for one's own images, from a model file alone."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from mmengine.device import get_device
+from tqdm import tqdm
+
+from mmsgg.engine.checkpoint import Checkpoint, misfits
+from mmsgg.engine.trust import trusted
+from mmsgg.evaluation.matching import best_triplets
+from mmsgg.evaluation.predictions import as_record
+from mmsgg.models import SceneGraphModel
+from mmsgg.models.pairs import find_pairs
+from mmsgg.models.ranking import rank_graphs
+from mmsgg.registry import MODELS
+from mmsgg.structures import Sample, SceneGraph
+from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
+from mmsgg.utils.hub import model_file
+
+from .requests import Request, requests_of
+
+Result = dict[str, Any]
+NEEDS = {
+    'sgdet': 'cannot detect objects, so it needs boxes (tools/predict.py takes --boxes). A model '
+    'trained with --task sgdet --detector detr finds its own.',
+    'sgcls': 'cannot label objects, so it needs their labels as well as their boxes.',
+    'predcls': 'does not fit the parts that its own config names.',
+}
+
+
+class SceneGraphInferencer:
+    """Predicts with a ``model.safetensors``. No dataset or config is needed, and no code is run.
+
+    Args:
+        model: That file, a folder that holds it, or a Hugging Face model that does.
+        device: By default the GPU, if there is one.
+    """
+
+    def __init__(self, model: str | Path, device: str | None = None) -> None:
+        on_hub = (
+            re.fullmatch(r'\w[\w.-]*/[\w.-]+', name := str(model)) and '.safetensors' not in name
+        )
+        self.path = name
+        if Path(name).is_dir() or (on_hub and not Path(Path(name).parts[0]).exists()):
+            self.path = model_file(name, 'model.safetensors')
+        self._saved = Checkpoint.read(self.path)
+        if 'relation_head' not in self._saved.config:
+            raise InputError(f'{self.path} holds a detector or an encoder, but no relation head.')
+        self._config = trusted(self._saved.config, self.path)
+        self.vocabulary = self._saved.vocabulary
+        self.device = torch.device(device or get_device())
+        self._models: dict[str, SceneGraphModel] = {}
+
+    def __call__(
+        self,
+        inputs: Any,
+        boxes: Any = None,
+        labels: Any = None,
+        top_k: int = 20,
+        threshold: float = 0.0,
+        features: bool = False,
+        batch_size: int = 8,
+    ) -> list[Result]:
+        """Return one record per image, in their order; docs/predicting.md has its fields.
+
+        The record of an image that cannot be read has an ``error`` in place of a graph.
+
+        Args:
+            inputs: A file, a folder, a PIL image or an RGB uint8 array; or a list of them.
+            boxes: (n, 4) x1, y1, x2, y2 in the pixels of the upright image; for a list of inputs,
+                a list of those. They come back in this order. Without, the model detects.
+            labels: The class name of each of those boxes. Without, the model labels them.
+            top_k: At most this many triplets, each the best of its pair.
+            threshold: Only those that score at least this.
+            features: Add each triplet's relation feature: what the predicate classifier reads.
+        """
+        requests = requests_of(inputs, boxes, labels, self.vocabulary)
+        return list(self.stream(requests, top_k, threshold, features, batch_size))
+
+    def stream(
+        self,
+        requests: Sequence[Request],
+        top_k: int,
+        threshold: float,
+        features: bool,
+        batch_size: int,
+    ) -> Iterator[Result]:
+        """Yield the records of ``requests``, which must all give the same of boxes and labels."""
+        if top_k < 1 or batch_size < 1:
+            raise InputError('top_k and batch_size must be at least 1.')
+        if not requests:
+            return
+        model = self._model(requests[0].task)
+        pending = iter(tqdm(requests, 'Predicting', unit='image', delay=1))
+        while group := list(islice(pending, batch_size)):
+            seen = [self._see(model, request) for request in group]
+            good = [one for one in seen if not isinstance(one, str)]
+            results = self._predict(model, good, top_k, threshold, features)
+            for request, one in zip(group, seen, strict=True):
+                named = {} if request.path is None else {'file_name': request.path}
+                body = {'error': one} if isinstance(one, str) else next(results)
+                yield {'image_id': request.image_id, **named, **body}
+
+    def _model(self, task: str) -> SceneGraphModel:
+        """Build the saved model for ``task``, which need not be the one that it was trained for."""
+        saved = self._saved
+        supplied = dict(vocabulary=saved.vocabulary, statistics=saved.statistics)
+        if task not in getattr(MODELS.get(self._config['detector']['type']), 'tasks', ()):
+            raise InputError(f'{self.path} {NEEDS[task]}')
+        # A head that never learned to label objects can take the labels of its detector.
+        for changes in ({}, {'refine_labels': False}) if task not in self._models else ():
+            config = self._config | dict(changes, task=task, pseudo_labeller=None)
+            model = MODELS.build(config, default_args=supplied)
+            own = model.state_dict()
+            weights = {key: value for key, value in saved.weights.items() if key in own}
+            if not misfits(own, weights) and not (
+                changes and 'logits' not in model.detector.channels
+            ):
+                model.load_state_dict(weights)
+                self._models[task] = model.to(self.device).eval()
+                break
+        if task not in self._models:
+            raise InputError(f'{self.path} {NEEDS[task]}')
+        return self._models[task]
+
+    @torch.no_grad()
+    def _see(self, model: SceneGraphModel, request: Request) -> tuple[Sample, dict[str, Any]] | str:
+        """Return an image's sample and detector outputs, or why it cannot be read."""
+        try:
+            image = request.load()
+        except InputError as error:
+            logging.getLogger('mmsgg').warning(error)
+            return str(error)
+        sample, detector = Sample(request.image_id, '', image.size, request.graph), model.detector
+        if not detector.channels:
+            return sample, {}
+        inputs = {
+            k: v.to(self.device) for k, v in detector.prepare(image, sample.graph.boxes).items()
+        }
+        if (trunk := detector.trunk) is not None:
+            inputs = trunk(**inputs) | {'boxes': inputs['boxes']}
+        return sample, detector(**inputs)
+
+    def _predict(
+        self, model: SceneGraphModel, seen: list[Any], top_k: int, threshold: float, features: bool
+    ) -> Iterator[Result]:
+        samples, outputs = zip(*seen, strict=True)
+        kept: list[torch.Tensor] = []
+        batch = Batch.of(samples).to(self.device).with_outputs(outputs)
+        with ExitStack() as stack, torch.no_grad():
+            if features:
+                if (classify := getattr(model.relation_head, 'classify', None)) is None:
+                    raise InputError('Relation features need a head with a layer `classify`.')
+                stack.enter_context(classify.register_forward_pre_hook(lambda _, x: kept.extend(x)))
+            batch, pairs, logits, labels, scores = model.infer(batch)
+        # Repeats are dropped later, so more than top_k must be at hand.
+        graphs = rank_graphs(batch, labels, scores, pairs, logits, min(5 * top_k, len(pairs) + 1))
+        table = torch.cat(kept) if kept else logits[:0]
+        for sample, graph, start in zip(samples, graphs, batch.starts, strict=True):
+            graph, extra = best_triplets(graph, top_k, threshold, model.task == 'sgdet'), {}
+            if features:
+                ends = pairs.new_tensor(graph.relations[:, :2]) + start
+                extra['features'] = table[find_pairs(batch, pairs, ends)].tolist()
+            if model.task == 'sgdet':
+                graph = _without_bystanders(graph)
+            size = dict(zip(('width', 'height'), sample.size, strict=True))
+            yield size | as_record(graph, self.vocabulary, named=True) | extra
+
+
+def _without_bystanders(graph: SceneGraph) -> SceneGraph:
+    used, ends = np.unique(graph.relations[:, :2], return_inverse=True)
+    objects = {name: getattr(graph, name)[used] for name in ('boxes', 'labels', 'scores')}
+    relations = np.column_stack([ends.reshape(-1, 2), graph.relations[:, 2]])
+    return replace(graph, relations=relations, **objects)

@@ -1,0 +1,103 @@
+"""Everything that is wrong or odd in a dataset, by record."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+from tqdm import tqdm
+
+from mmsgg.structures import GraphSet, Sample
+from mmsgg.utils import InputError
+from mmsgg.utils.errors import collecting
+from mmsgg.utils.images import load_image
+
+from .base import SPLITS, SceneGraphDataset
+
+
+@dataclass
+class Findings:
+    """The result of a check.
+
+    Attributes:
+        splits: What could be read, without the faulty records.
+        errors: Faults that stop a run.
+        notes: By kind, the records that a run accepts, but that may not be meant so.
+    """
+
+    splits: dict[str, GraphSet] = field(default_factory=dict)
+    errors: list[str] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=dict)
+
+
+def check_dataset(dataset: SceneGraphDataset, read_images: bool = True) -> Findings:
+    """Read all splits, going on past faults. ``read_images`` decodes every image file too."""
+    found = Findings()
+    for name in SPLITS:
+        with collecting(found.errors):
+            found.splits[name] = dataset.split(name)
+    train = found.splits.get('train')
+    for name, graphs in found.splits.items():
+        if name != 'test' and not len(graphs.related_images()):
+            found.errors.append(f'{graphs.source} has no relations, but {name} needs some.')
+        if train is not None:
+            with collecting(found.errors):
+                graphs.relabelled(train.vocabulary, 'the training split')
+        if read_images:
+            with ThreadPoolExecutor(4) as pool:
+                faults = tqdm(
+                    pool.map(_image_fault, graphs), f'Reading {name}', len(graphs), delay=2
+                )
+                found.errors += [f'{graphs.source}: {fault}' for fault in faults if fault]
+        for kind, images, details in _oddities(graphs, None if graphs is train else train):
+            places = zip(graphs.image_ids[images], details, strict=True)
+            if lines := [f'{name}, image {image}{detail}' for image, detail in places]:
+                found.notes.setdefault(kind, []).extend(lines)
+    # A file that holds several splits is read for each.
+    found.errors = list(dict.fromkeys(found.errors))
+    return found
+
+
+def _image_fault(sample: Sample) -> str | None:
+    try:
+        if min(sample.size):  # otherwise the reader has reported it
+            load_image(sample.path, sample.size)
+    except InputError as error:
+        return f'image {sample.image_id}: {error}'
+    return None
+
+
+def _oddities(
+    graphs: GraphSet, train: GraphSet | None
+) -> Iterator[tuple[str, np.ndarray, list[str]]]:
+    """Yield each kind, with the image of every case and what to say about it."""
+    boxes, owners, vocabulary = graphs.boxes, graphs.box_images(), graphs.vocabulary
+    sizes = graphs.sizes[owners]
+    beyond = ((boxes[:, :2] < -1) | (boxes[:, 2:] > sizes + 1)).any(1) & sizes.all(1)
+    flat = (boxes[:, 2:] <= boxes[:, :2]).any(1)
+    for kind, mask in (('boxes past the border', beyond), ('boxes without area', flat)):
+        cases = zip(graphs.labels[mask], boxes[mask].astype(float).round(1).tolist(), strict=True)
+        yield (
+            kind,
+            owners[mask],
+            [f': {vocabulary.classes[c]!r} with corners {box}' for c, box in cases],
+        )
+
+    rows = graphs.all_relations()
+    repeated = np.ones(len(rows), dtype=bool)
+    repeated[np.unique(rows, axis=0, return_index=True)[1]] = False
+    looped = rows[:, 0] == rows[:, 1]
+    for kind, mask in (('repeated triplets', repeated), ('relations of a box with itself', looped)):
+        names = [vocabulary.classes[label] for label in graphs.labels[rows[mask, :2]].flat]
+        triplets = zip(names[::2], rows[mask, 2], names[1::2], strict=True)
+        yield (
+            kind,
+            owners[rows[mask, 0]],
+            [f': {s!r} {vocabulary.predicates[p]!r} {o!r}' for s, p, o in triplets],
+        )
+
+    images = {'images without relations': np.diff(graphs.relation_offsets) == 0}
+    if train is not None:
+        images['image files that training has too'] = np.isin(graphs.paths, train.paths)
+    for kind, mask in images.items():
+        yield kind, np.flatnonzero(mask), [''] * int(mask.sum())

@@ -1,0 +1,1 @@
+"""Parts that live outside the core. A config names one in ``custom_imports``."""

@@ -1,0 +1,3 @@
+from .product_head import ProductHead
+
+__all__ = ['ProductHead']

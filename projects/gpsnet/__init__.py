@@ -1,0 +1,3 @@
+from .gpsnet_head import GPSNetHead
+
+__all__ = ['GPSNetHead']

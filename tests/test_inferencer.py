@@ -1,0 +1,217 @@
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from mmsgg.apis import SceneGraphInferencer, draw_result, evaluate, to_networkx
+from mmsgg.config import build_dataset
+from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.evaluation.matching import best_triplets
+from mmsgg.utils import InputError
+from mmsgg.utils.paths import PathIndex
+
+from .helpers import ROOT, graph, python
+
+
+@pytest.fixture(scope='module')
+def finder(detected, tmp_path_factory):
+    """An SGDet model, copied alone, and the path of an image."""
+    folder = tmp_path_factory.mktemp('alone')
+    shutil.copy(Path(detected[0].work_dir, 'model.safetensors'), folder)
+    return SceneGraphInferencer(folder), build_dataset(detected[0]).root / 'test/1.png'
+
+
+@pytest.fixture(scope='module')
+def given(trained):
+    """A PredCls model, and an image's path, boxes and labels."""
+    graphs = build_dataset(trained[0]).split('test')
+    sample = graphs[0]
+    names = [graphs.vocabulary.classes[label] for label in sample.graph.labels]
+    return SceneGraphInferencer(trained[0].work_dir), sample.path, sample.graph.boxes, names
+
+
+def test_records_are_short_sorted_named_and_plain(finder):
+    model, path = finder
+    (result,) = model(path, top_k=4)
+    assert json.loads(json.dumps(result)) == result
+    assert (result['image_id'], result['width'], result['height']) == (1, 320, 240)
+    scores, names = [row[3] for row in result['relations']], result['label_names']
+    assert len(scores) == 4
+    assert scores == sorted(scores, reverse=True)
+    assert {end for row in result['relations'] for end in row[:2]} == set(range(len(names)))
+    predicates = model.vocabulary.predicates
+    assert result['triplets'] == [
+        [names[s], predicates[p - 1], names[o]] for s, o, p, _ in result['relations']
+    ]
+    assert len(model(path, threshold=scores[1])[0]['relations']) == 2
+    (nothing,) = model(path, threshold=2)
+    assert nothing['bboxes'] == nothing['triplets'] == []
+    assert draw_result(nothing, Image.open(path)).shape == (640, 1300, 3)
+
+    network, (s, o, _, score) = to_networkx(result), result['relations'][0]
+    assert network.edges[s, o] == dict(predicate=result['triplets'][0][1], score=score)
+    assert network.nodes[s] == dict(
+        label=names[s], bbox=result['bboxes'][s], score=result['scores'][s]
+    )
+
+
+def test_every_form_of_an_image_gives_the_same_graph(finder, tmp_path):
+    model, path = finder
+    image, exif = Image.open(path), Image.Exif()
+    exif[274] = 6
+    image.transpose(Image.Transpose.ROTATE_90).save(tmp_path / 'turned.png', exif=exif)
+    image.convert('CMYK').save(tmp_path / 'cmyk.tif')
+    forms = [
+        str(path),
+        image,
+        np.asarray(image),
+        image.convert('RGBA'),
+        Image.open(tmp_path / 'turned.png'),
+        tmp_path,
+    ]
+    first, *others = model(forms, batch_size=3)
+    assert len(others) == 6
+    for other in others:
+        assert other['triplets'] == first['triplets']
+        np.testing.assert_allclose(other['bboxes'], first['bboxes'], atol=1e-3)
+
+
+def test_odd_images_work_and_a_broken_one_is_named(finder, tmp_path):
+    folder = tmp_path / 'in'
+    folder.mkdir()
+    for name, mode, size in (
+        ('blank', 'RGB', (64, 64)),
+        ('dot', 'L', (1, 1)),
+        ('wide', 'LA', (6000, 9)),
+    ):
+        Image.new(mode, size).save(folder / f'{name}.png')
+    Image.open(finder[1]).convert('L').save(folder / 'wide.jpg')
+    (folder / 'broken.png').write_bytes(finder[1].read_bytes()[:300])
+    result = python(
+        ROOT / 'tools/predict.py',
+        finder[0].path,
+        folder,
+        'gone.png',
+        '--out-dir',
+        'out',
+        cwd=tmp_path,
+    )
+    assert result.returncode == 1
+    assert all(
+        part in result.stderr for part in ('2 input(s)', 'broken.png cannot be read', 'gone.png')
+    )
+    assert 'Traceback' not in result.stderr
+    records = json.loads((tmp_path / 'out/predictions.json').read_text())
+    assert [record['width'] for record in records] == [64, 1, 320, 6000]
+    assert len(list(tmp_path.glob('out/*_graph.png'))) == 4
+    assert 'uint8' in finder[0](np.zeros((3, 20, 20)))[0]['error']
+
+
+def test_own_boxes_come_back_in_their_order(finder, given):
+    _, path, boxes, names = given
+    for model, labels in ((finder[0], None), (finder[0], names), (given[0], names)):
+        (result,) = model(path, torch.tensor(boxes), labels, features=True)
+        (turned,) = model(
+            [path], [boxes[::-1]], labels and [[n.upper() for n in labels[::-1]]], features=True
+        )
+        assert result['bboxes'] == boxes.tolist() == turned['bboxes'][::-1]
+        assert result['label_names'] == (labels or turned['label_names'][::-1])
+        assert result['triplets'][0] == turned['triplets'][0]
+        np.testing.assert_allclose(result['features'][0], turned['features'][0], atol=1e-3)
+    assert given[0](path, [], [])[0]['relations'] == []
+
+
+def test_a_relation_feature_is_what_the_classifier_reads(given):
+    model, path, boxes, names = given
+    results = model([path] * 2, [boxes[:2], boxes], [names[:2], names], features=True)
+    head, result = model._model('predcls'), results[1]
+    for (s, o, p, score), feature in zip(result['relations'], result['features'], strict=True):
+        logits = head.relation_head.classify(torch.tensor([feature], device=model.device))
+        ends = logits.new_tensor([[result['labels'][s] - 1, result['labels'][o] - 1]]).long()
+        assert head.frequency_bias(logits, ends).softmax(1)[0, p - 1].item() == pytest.approx(
+            score, rel=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ('boxes', 'labels', 'message'),
+    [
+        (None, None, 'cannot detect objects, so it needs boxes'),
+        ([[0, 0, 9, 9]], None, 'needs their labels'),
+        (None, ['cup'], 'without their boxes'),
+        ([[0, 0, 9, 9]], ['cupp'], "no class 'cupp'; the closest are 'cup'"),
+        ([[0, 0, 9, 9]], ['cup', 'cup'], 'as many labels'),
+        ([[9, 9, 5, 5]], ['cup'], 'box 0 ends before it starts'),
+        ([[0.1, 0.1, 0.5, 0.5]], ['cup'], 'must be in pixels'),
+        ([[0, 0, 9]], ['cup'], 'four finite numbers'),
+    ],
+)
+def test_what_is_missing_or_wrong_is_said(given, boxes, labels, message):
+    with pytest.raises(InputError, match=message):
+        given[0](given[1], boxes, labels)
+
+
+def test_the_tools_file_scores_as_the_test_did(trained, tmp_path):
+    cfg, root = trained[0].copy(), build_dataset(trained[0]).root
+    flags = ['--boxes', root / 'test.json', '--top-k', 100, '--no-pictures', '--out-dir', tmp_path]
+    assert python('tools/predict.py', cfg.work_dir, root / 'test', *flags).returncode == 0
+    # Names win over ids, which another file may number differently.
+    coco = json.loads((root / 'test.json').read_text())
+    for fields in coco.values():
+        for record in fields:
+            record.update({k: v + 50 for k, v in record.items() if k.endswith('id')})
+    (tmp_path / 'gt.json').write_text(json.dumps(coco))
+    scores = evaluate(tmp_path / 'gt.json', tmp_path / 'predictions.json')
+    assert (scores['R@50'], scores['mR@50']) == pytest.approx(
+        (trained[1]['R@50'], trained[1]['mR@50'])
+    )
+
+
+@pytest.mark.parametrize(
+    'backbone',
+    [
+        dict(type='os.makedirs', name='made'),
+        dict(type='makedirs', _scope_='os', name='made'),
+        dict(type='mmdet.KnowledgeDistillationSingleStageDetector', teacher_config='made.py'),
+    ],
+)
+def test_a_model_file_cannot_name_code_to_run(given, tmp_path, monkeypatch, backbone):
+    saved = Checkpoint.read(given[0].path)
+    config = saved.config | {'detector': saved.config['detector'] | {'backbone': backbone}}
+    replace(saved, config=config).write(tmp_path / 'model.safetensors')
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=r'not registered|could name a file'):
+        SceneGraphInferencer(tmp_path)
+    assert not (tmp_path / 'made').exists()
+
+
+def test_a_hub_name_is_downloaded_and_a_missing_file_is_not(given, monkeypatch):
+    monkeypatch.setattr(
+        'huggingface_hub.hf_hub_download',
+        lambda *names: {('me/sgg', 'model.safetensors'): given[0].path}[names],
+    )
+    assert SceneGraphInferencer('me/sgg').path == given[0].path
+    with pytest.raises(InputError, match='is not a file'):
+        SceneGraphInferencer('run/model.safetensors')
+
+
+def test_a_triplet_on_the_same_two_things_is_a_repeat():
+    boxes = [[0, 0, 50, 99], [5, 9, 45, 50], [9, 9, 40, 30], [60, 9, 90, 50]]
+    scene = graph(boxes, [0, 1, 1, 1], [[0, 1, 0], [0, 2, 0], [0, 3, 0]], [0.9, 0.8, 0.7])
+    assert best_triplets(scene, 9, 0, distinct=True).relations[:, 1].tolist() == [1, 3]
+
+
+def test_files_are_found_by_the_end_of_their_path():
+    index = PathIndex(['/old/a/1.jpg', '/old/b/1.jpg', '/old/b/2.jpg'])
+    assert [index.find(p) for p in ('new/b/1.jpg', '2.jpg', '1.jpg', 'c/1.jpg', '3.jpg')] == [
+        1,
+        2,
+        None,
+        None,
+        None,
+    ]

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Train under Slurm, with one task per GPU.
+# It reads GPUS (8), GPUS_PER_NODE (8), CPUS_PER_TASK (5), SRUN_ARGS and PORT.
+set -euo pipefail
+(($# >= 4)) || { echo "usage: $0 PARTITION JOB_NAME CONFIG WORK_DIR [flags of train.py]" >&2; exit 2; }
+exec bash "$(dirname "${BASH_SOURCE[0]}")/launch.sh" srun "$1" "$2" train "$3" --work-dir "${@:4}"
