@@ -202,7 +202,9 @@ def test_a_hub_name_is_downloaded_and_a_missing_file_is_not(given, monkeypatch):
 
 def test_a_triplet_on_the_same_two_things_is_a_repeat():
     boxes = [[0, 0, 50, 99], [5, 9, 45, 50], [9, 9, 40, 30], [60, 9, 90, 50]]
-    scene = graph(boxes, [0, 1, 1, 1], [[0, 1, 0], [0, 2, 0], [0, 3, 0]], [0.9, 0.8, 0.7])
+    scene = graph(
+        boxes, [0, 1, 1, 1], [[0, 1, 0], [0, 2, 0], [0, 3, 0], [1, 2, 0]], [0.9, 0.8, 0.7, 0.6]
+    )
     assert best_triplets(scene, 9, 0, distinct=True).relations[:, 1].tolist() == [1, 3]
 
 

@@ -8,7 +8,7 @@ from mmsgg.structures import SceneGraph
 
 IOU_THRESHOLD = 0.5
 # Two detections are one thing if they share this much of the smaller.
-SAME_SHARE = 0.7
+SAME_SHARE = 0.5
 
 
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -48,7 +48,8 @@ def best_triplets(
     """Keep, best first, at most ``top_k`` pairs' best predicates that reach the ``threshold``.
 
     Args:
-        distinct: Pass over a triplet that repeats a better one, on boxes of the same two things.
+        distinct: Pass over a triplet that repeats a better one, on boxes of the same two things, or
+            that joins two boxes of one thing.
     """
     order, places = rank_triplets(graph)
     rows = order[(places == 0) & (graph.relation_scores[order] >= threshold)]
@@ -63,7 +64,7 @@ def best_triplets(
         )
         s, o, p = graph.relations[rows].T
         repeats = same[np.ix_(s, s)] & same[np.ix_(o, o)] & (p[:, None] == p)
-        rows = rows[~np.tril(repeats, -1).any(1)]
+        rows = rows[~np.tril(repeats, -1).any(1) & ~same[s, o]]
     rows = rows[:top_k]
     return replace(
         graph, relations=graph.relations[rows], relation_scores=graph.relation_scores[rows]

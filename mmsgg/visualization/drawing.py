@@ -181,7 +181,7 @@ def _layout(nodes: Iterable[int], links: Iterable[tuple[int, int]]) -> dict[int,
         return dict.fromkeys(graph, np.zeros(2))
     steps = dict(nx.shortest_path_length(graph))
     # The root keeps far nodes from squeezing near ones together.
-    distances = {a: {b: steps[a].get(b, 4) ** 0.6 for b in graph} for a in graph}
+    distances = {a: {b: steps[a].get(b, 2) ** 0.6 for b in graph} for a in graph}
     points = np.array(list(nx.kamada_kawai_layout(graph, dist=distances).values()))
     points -= (points.min(0) + points.max(0)) / 2
     return dict(zip(graph, points / np.abs(points).max(0).clip(min=0.3), strict=True))

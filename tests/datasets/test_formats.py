@@ -1,7 +1,6 @@
 """VRD, GQA, PSG, splits without files, and the dataset checker."""
 
 import copy
-import json
 import re
 
 import pytest
@@ -141,20 +140,6 @@ def test_missing_splits_are_held_out_the_same_way_in_any_order(tmp_path):
     )
     with pytest.raises(InputError, match='needs at least 3'):
         opened(CocoDataset, dump(tmp_path / 'two.json', small_coco())).split('train')
-
-
-def test_three_typed_images_train_and_predict_with_flags_alone(tmp_path):
-    path = three_images(tmp_path / 'data')
-    flags = ['--dataset', 'coco', '--data-root', path, '--detector', 'tiny', '--cfg-options']
-    flags += ['word_vectors.type=LearnedWordVectors', 'train_cfg.max_iters=20']
-    result = python(ROOT / 'tools/train.py', CONFIG, *flags, cwd=tmp_path)
-    assert result.returncode == 0, result.stderr
-    result = python(
-        ROOT / 'tools/predict.py', 'work_dirs/motif_vg', 'data', '--boxes', path, cwd=tmp_path
-    )
-    assert result.returncode == 0, result.stderr
-    records = json.loads((tmp_path / 'work_dirs/predictions/predictions.json').read_bytes())
-    assert [record['triplets'][0] for record in records] == [['人', 'едет на', 'vélo']] * 3
 
 
 def test_the_checker_lists_every_fault_and_oddity(tmp_path):

@@ -78,6 +78,12 @@ def test_a_trained_detector_serves_other_runs_uncached(detected, sample_root, tm
     assert not (tmp_path / 'detector').exists()
 
 
+def test_a_two_stage_detector_trains_in_mixed_precision(sample_root, tmp_path):
+    options = {'optim_wrapper.type': 'BFloat16OptimWrapper', 'train_cfg.max_iters': 2}
+    config = ROOT / 'configs/detectors/detr_vg.py'
+    assert run_training(tiny_config(sample_root, tmp_path, options, config))['mAP'] >= 0
+
+
 def test_a_detector_without_weights_or_as_a_whole_model_is_refused(detected, sample_root, tmp_path):
     cfg = tiny_config(sample_root, tmp_path, task='sgdet')
     with pytest.raises(InputError, match='alone, for --cfg-options detector_from'):

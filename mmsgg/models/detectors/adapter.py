@@ -89,7 +89,11 @@ class MMDetDetector(Detector):
         ]
         pixels = self.pixels(images)
         shapes = [image.shape[:2] for image in images]
-        return self.net.loss(pixels, self.targets(batch, shapes, pixels.shape[2:], mirrored))
+        samples = self.targets(batch, shapes, pixels.shape[2:], mirrored)
+        # mmdet gives boxes the type of the maps, and bfloat16 has too few digits for coordinates.
+        last = self.net.neck if self.net.with_neck else self.net.backbone
+        with last.register_forward_hook(lambda _, __, maps: tuple(one.float() for one in maps)):
+            return self.net.loss(pixels, samples)
 
     @staticmethod
     def targets(
