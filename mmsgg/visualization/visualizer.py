@@ -29,12 +29,21 @@ class SceneGraphVisualizer(Visualizer):
         self.max_triplets, self.min_share = max_triplets, min_share
 
     def draw_graph(
-        self, image: Image | None, size: tuple[int, int], graph: SceneGraph, vocabulary: Vocabulary
+        self,
+        image: Image | None,
+        size: tuple[int, int],
+        graph: SceneGraph,
+        vocabulary: Vocabulary,
+        detected: bool = False,
     ) -> np.ndarray:
-        """Return an (H, W, 3) RGB picture of a prediction; see ``drawing.draw_graph``."""
+        """Return an (H, W, 3) RGB picture of a prediction; see ``drawing.draw_graph``.
+
+        Args:
+            detected: The boxes are a detector's, so some triplets may be repeats to leave out.
+        """
         from .drawing import draw_graph
 
         threshold = self.min_share * graph.relation_scores.max(initial=0)
         return draw_graph(
-            image, size, best_triplets(graph, self.max_triplets, threshold), vocabulary
+            image, size, best_triplets(graph, self.max_triplets, threshold, detected), vocabulary
         )

@@ -39,7 +39,9 @@ class PictureHook(Hook):
             if self.drawn == self.limit or not len(graph.boxes):
                 continue
             image = load_image(sample.path, sample.size) if model.detector.channels else None
-            picture = runner.visualizer.draw_graph(image, sample.size, graph, model.vocabulary)
+            picture = runner.visualizer.draw_graph(
+                image, sample.size, graph, model.vocabulary, model.task == 'sgdet'
+            )
             save_picture(picture, self._folder(runner), sample.image_id)
             self.drawn += 1
             if self.show:
