@@ -113,6 +113,11 @@ def _commonest(names: Iterable[str], limit: int | None) -> list[str]:
     return sorted(sorted(counts, key=lambda name: (-counts[name], name))[:limit])
 
 
+def _word(value: Any, what: str) -> str:
+    # In an open vocabulary, another kind of space would make another class.
+    return ' '.join(as_name(value, what).split())
+
+
 def _read_scenes(path: Path) -> list[_Scene]:
     if not isinstance(content := read_json(path), dict):
         raise InputError(f'{path} is not a GQA file: an object from image ids to scene graphs.')
@@ -130,8 +135,8 @@ def _parse_scene(record: dict[str, Any]) -> _Scene:
         if w < 0 or h < 0:
             raise ValueError(f'object {key} has a negative width or height')
         parsed.boxes.append((x, y, x + w, y + h))
-        parsed.names.append(as_name(fields['name'], f'the name of object {key}'))
+        parsed.names.append(_word(fields['name'], f'the name of object {key}'))
         for row in as_list(fields.get('relations', []), 'relations'):
             target = look_up(places, as_object(row, 'a relation'), 'object', 'this image')
-            parsed.relations.append((place, target, as_name(row['name'], 'a predicate')))
+            parsed.relations.append((place, target, _word(row['name'], 'a predicate')))
     return parsed

@@ -53,7 +53,7 @@ def test_gqa(tmp_path):
 
     objects = {
         '9': thing('yak', ('on', '7')),
-        '7': thing('man', ('wearing', '8'), ('to the left of', '8'), ('on', '9')),
+        '7': thing('man', ('wearing', '8'), ('to the\xa0left of', '8'), ('on', '9')),
         '8': thing('hat'),
     }
     dump(tmp_path / 'val_sceneGraphs.json', {'12': dict(width=50, height=40, objects=objects)})
