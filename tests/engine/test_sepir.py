@@ -49,7 +49,8 @@ def test_pretraining_reads_no_relation(sepir, sample_root, tmp_path):
     root = build_dataset(sepir[0]).root
     coco = json.loads((root / 'train.json').read_text())
     dump(tmp_path / 'train.json', coco | {'rel_annotations': [], 'rel_categories': []})
-    (tmp_path / 'train').symlink_to(root / 'train')
+    for name in ('train', 'val.json', 'test.json'):
+        (tmp_path / name).symlink_to(root / name)
     dataset = dict(_delete_=True, type='CocoDataset', data_root=str(tmp_path))
     cfg = tiny_config(sample_root, tmp_path / 'run', config=ALONE)
     cfg.merge_from_dict({'dataset': dataset})
@@ -124,7 +125,7 @@ def test_a_folder_is_read_upright_and_without_hidden_files(tmp_path):
     ]
     (tmp_path / 'c.png').write_text('no image')
     with pytest.raises(InputError, match=r'c\.png cannot be read'):
-        dataset.read('train')
+        ImageFolderDataset(str(tmp_path), str(tmp_path / '.cache')).split('train')
 
 
 def test_what_sepir_cannot_use_is_refused(sepir, trained, sample_root, tmp_path):

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 import torch
@@ -132,9 +134,8 @@ for name, expected in zip(names, alone):
 
 def test_two_uneven_ranks_give_the_loss_and_the_gradient_of_one(tmp_path):
     (tmp_path / 'ranks.py').write_text(f"import sys; sys.path.insert(0, '.')\n{RANKS}")
-    result = python(
-        '-m', 'torch.distributed.run', '--standalone', '--nproc-per-node=2', tmp_path / 'ranks.py'
-    )
+    launch = ['-m', 'torch.distributed.run', '--standalone', '--nproc-per-node=2']
+    result = python(*launch, tmp_path / 'ranks.py', env=os.environ | {'CUDA_VISIBLE_DEVICES': ''})
     assert result.returncode == 0, result.stderr
 
 
