@@ -9,13 +9,15 @@ import torch
 from PIL import Image
 
 from mmsgg.apis import SceneGraphInferencer, draw_result, evaluate, to_networkx
-from mmsgg.config import build_dataset
+from mmsgg.config import build_dataset, load_config
 from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.engine.trust import trusted
 from mmsgg.evaluation.matching import best_triplets
+from mmsgg.models.detectors.mmdet_net import net_config
 from mmsgg.utils import InputError
 from mmsgg.utils.paths import PathIndex
 
-from .helpers import ROOT, graph, python
+from .helpers import CONFIG, ROOT, graph, python
 
 
 @pytest.fixture(scope='module')
@@ -188,6 +190,13 @@ def test_a_model_file_cannot_name_code_to_run(given, tmp_path, monkeypatch, back
     with pytest.raises(InputError, match=r'not registered|could name a file'):
         SceneGraphInferencer(tmp_path)
     assert not (tmp_path / 'made').exists()
+
+
+@pytest.mark.parametrize('name', ['x101', 'detr', 'conditional_detr'])
+def test_the_shipped_detectors_are_trusted_also_written_out_whole(name):
+    detector = load_config(CONFIG, detector=name).to_dict()['detector']
+    for net in (detector['net'], net_config(detector['net'], 3).to_dict()):
+        assert trusted(detector | {'net': net}, '')['net'].keys() == net.keys()
 
 
 def test_a_hub_name_is_downloaded_and_a_missing_file_is_not(given, monkeypatch):

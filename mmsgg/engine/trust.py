@@ -12,6 +12,8 @@ from mmsgg.registry import MODELS, TASK_UTILS
 from mmsgg.utils import InputError
 
 FOREIGN = ('mmdet', 'mmpretrain')
+# mmdet looks these up in mmcv.ops, not in a registry.
+OPERATORS = ('nms', 'soft_nms', 'RoIAlign')
 WORD = re.compile(r'[\w-]*')
 
 
@@ -59,6 +61,6 @@ def _is_registered(scope: str, name: str) -> bool:
         return False
     for registry in registries:
         registry.import_from_location()
-    # mmdet's configs name mmcv's layers too, which the parent holds, and its NMS.
+    # mmdet's configs name mmcv's layers too, which the parent holds.
     parents = [registry.parent for registry in registries if scope in FOREIGN]
-    return any(name in one.module_dict for one in (*registries, *parents)) or name == 'nms'
+    return any(name in one.module_dict for one in (*registries, *parents)) or name in OPERATORS
