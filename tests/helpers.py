@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[1]
 CONFIG = ROOT / 'configs/stsgg/motif_vg.py'
 HEADS = {
     name: ROOT / f'configs/stsgg/{name}_vg.py'
-    for name in ('motif', 'vctree', 'bgnn', 'bgnn_gsl', 'hetsgg', 'hetsgg_gsl')
+    for name in ('motif', 'vctree', 'bgnn', 'bgnn_gsl', 'hetsgg', 'hetsgg_gsl', 'penet')
 } | {
     'transformer': ROOT / 'configs/baselines/plain_transformer_vg.py',
     'dtrans': ROOT / 'configs/baselines/plain_dtrans_vg.py',

@@ -17,6 +17,11 @@ CASES = [(path, None) for path in CONFIGS] + [
     for head in ('motif', 'vctree', 'bgnn', 'hetsgg_gsl', 'transformer', 'dtrans', 'sepir')
     for task in ('sgcls', 'sgdet')
 ]
+CASES += [(ROOT / 'configs/baselines/plain_frequency_vg.py', 'sgcls')]
+DEBIASERS = {
+    name: {name} for name in ('resample', 'reweight', 'rtpb', 'tde', 'dlfe', 'pcpl', 'adjust')
+}
+DEBIASERS['basgg'] = {'undersample', 'semantic'}
 ONE_STEP = {
     'dataset.images': [6, 2, 2],
     'train_cfg.max_iters': 1,
@@ -49,7 +54,8 @@ def test_a_config_is_what_its_name_says(config):
     model = model_config(stage_config(cfg, list(cfg.stages)[-1]))
     assert model['relation_head']['type'].lower().removesuffix('head') in words
     assert (model.get('neck', {}).get('type') == 'GSL') == ('gsl' in words)
-    assert set(model.get('debiasers', ())) == {'resample', 'reweight', 'rtpb'} & set(words)
+    assert set(model.get('debiasers', ())) == set().union(*(DEBIASERS.get(w, ()) for w in words))
+    assert ('correct_noisy' in cfg.stages) == ('nice' in words)
     assert ('pseudo_labeller' in model) == (config.parent.name == 'stsgg')
     transfer = cfg.stages.get('relabel', {}).get('relabeller', {})
     assert bool(transfer.get('internal')) == bool({'itrans', 'ietrans'} & set(words))

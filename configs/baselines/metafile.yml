@@ -3,6 +3,15 @@ Collections:
 - Name: Baselines
   README: configs/stsgg/README.md
 Models:
+- Name: basgg_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/basgg_motif_vg.py
+- Name: dlfe_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/dlfe_motif_vg.py
+- Name: dlfe_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/dlfe_vctree_vg.py
 - Name: etrans_motif_vg
   In Collection: Baselines
   Config: configs/baselines/etrans_motif_vg.py
@@ -33,12 +42,27 @@ Models:
 - Name: itrans_vctree_vg
   In Collection: Baselines
   Config: configs/baselines/itrans_vctree_vg.py
+- Name: logit_adjust_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/logit_adjust_motif_vg.py
+- Name: nice_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/nice_motif_vg.py
+- Name: nice_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/nice_vctree_vg.py
+- Name: pcpl_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/pcpl_motif_vg.py
 - Name: plain_bgnn_vg
   In Collection: Baselines
   Config: configs/baselines/plain_bgnn_vg.py
 - Name: plain_dtrans_vg
   In Collection: Baselines
   Config: configs/baselines/plain_dtrans_vg.py
+- Name: plain_frequency_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_frequency_vg.py
 - Name: plain_hetsgg_vg
   In Collection: Baselines
   Config: configs/baselines/plain_hetsgg_vg.py
@@ -48,6 +72,9 @@ Models:
 - Name: plain_motif_vg
   In Collection: Baselines
   Config: configs/baselines/plain_motif_vg.py
+- Name: plain_penet_vg
+  In Collection: Baselines
+  Config: configs/baselines/plain_penet_vg.py
 - Name: plain_transformer_vg
   In Collection: Baselines
   Config: configs/baselines/plain_transformer_vg.py
@@ -99,3 +126,9 @@ Models:
 - Name: rtpb_vctree_vg
   In Collection: Baselines
   Config: configs/baselines/rtpb_vctree_vg.py
+- Name: tde_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/tde_motif_vg.py
+- Name: tde_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/tde_vctree_vg.py

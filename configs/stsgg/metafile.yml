@@ -110,6 +110,9 @@ Models:
 - Name: motif_vg
   In Collection: ST-SGG
   Config: configs/stsgg/motif_vg.py
+- Name: penet_vg
+  In Collection: ST-SGG
+  Config: configs/stsgg/penet_vg.py
 - Name: vctree_itrans_vg
   In Collection: ST-SGG
   Config: configs/stsgg/vctree_itrans_vg.py

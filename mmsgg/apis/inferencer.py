@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -155,20 +154,14 @@ class SceneGraphInferencer:
         self, model: SceneGraphModel, seen: list[Any], top_k: int, threshold: float, features: bool
     ) -> Iterator[Result]:
         samples, outputs = zip(*seen, strict=True)
-        kept: list[torch.Tensor] = []
         batch = Batch.of(samples).to(self.device).with_outputs(outputs)
-        with ExitStack() as stack, torch.no_grad():
-            if features:
-                if (classify := getattr(model.relation_head, 'classify', None)) is None:
-                    raise InputError('Relation features need a head with a layer `classify`.')
-                stack.enter_context(classify.register_forward_pre_hook(lambda _, x: kept.extend(x)))
-            batch, pairs, logits, labels, scores = model.infer(batch)
+        with torch.no_grad():
+            batch, pairs, logits, labels, scores, table = model.infer(batch, keep=features)
         # Repeats are dropped later, so more than top_k must be at hand.
         graphs = rank_graphs(batch, labels, scores, pairs, logits, min(5 * top_k, len(pairs) + 1))
-        table = torch.cat(kept) if kept else logits[:0]
         for sample, graph, start in zip(samples, graphs, batch.starts, strict=True):
             graph, extra = best_triplets(graph, top_k, threshold, model.task == 'sgdet'), {}
-            if features:
+            if features and table is not None:
                 ends = pairs.new_tensor(graph.relations[:, :2]) + start
                 extra['features'] = table[find_pairs(batch, pairs, ends)].tolist()
             if model.task == 'sgdet':

@@ -64,7 +64,8 @@ class SizedTrainLoop(BaseLoop):
         return self.stop_training or any(getattr(one, 'finished', False) for one in schedulers)
 
     def _run_round(self) -> None:
-        runner, loader = self.runner, self.dataloader
+        runner: Any = self.runner
+        loader = self.dataloader
         torch.manual_seed(
             np.random.default_rng([runner.seed, runner.rank, self.iter]).integers(2**62)
         )
@@ -73,6 +74,7 @@ class SizedTrainLoop(BaseLoop):
         for data in itertools.islice(loader, min(self.val_interval, self.max_iters - self.iter)):
             runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
             losses = runner.model.train_step(data, optim_wrapper=runner.optim_wrapper)
+            runner.graph_model.after_step()
             runner.call_hook(
                 'after_train_iter', batch_idx=self.iter, data_batch=data, outputs=losses
             )

@@ -132,6 +132,8 @@ class SceneGraphRunner(Runner):
             return CachedImages(graphs, split, cache, model)
         if path := self.cfg.get('train_relations'):
             graphs = read_relations(path, graphs)
+        for debiaser in model.debiasers:
+            graphs = debiaser.select(graphs)
         images = CachedImages(graphs, split, cache, model)
         for debiaser in model.debiasers:
             debiaser.fit(graphs, self.seed)

@@ -63,6 +63,9 @@ class BatchModel(BaseModel):
     def before_training(self, scan: Scan) -> None:
         """Gather from the training images what the steps need and no checkpoint holds."""
 
+    def after_step(self) -> None:
+        """Update what is reduced over ranks. Every rank calls this after each optimiser step."""
+
     def forward(self, batch: Batch, mode: str = 'predict') -> dict[str, Tensor] | list[SceneGraph]:
         return self.loss(batch) if mode == 'loss' else self.predict(batch)
 

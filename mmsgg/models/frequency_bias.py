@@ -7,6 +7,8 @@ from mmsgg.registry import MODELS
 from mmsgg.structures import Statistics
 from mmsgg.utils import InputError
 
+from .losses import mean_cross_entropy
+
 MAX_ENTRIES = 250_000_000
 
 
@@ -41,17 +43,32 @@ class FrequencyBias(nn.Module):
             as in ST-SGG's plain runs, and does not shape pseudo-labels.
         weight: Scales the starting table. A head that trained without it has learned most of the
             prior already, so the full weight counts it twice.
+        dropout: On its output, in training.
+        own_loss: Train it to predict on its own too, as TDE does.
     """
 
     def __init__(
-        self, statistics: Statistics, in_training: bool = False, weight: float = 1.0
+        self,
+        statistics: Statistics,
+        in_training: bool = False,
+        weight: float = 1.0,
+        dropout: float = 0.0,
+        own_loss: bool = False,
     ) -> None:
         super().__init__()
         self.in_training, self.classes = in_training, len(statistics.overlaps)
+        self.dropout, self.own_loss = nn.Dropout(dropout), own_loss
         table = log_frequencies(statistics).mul_(weight)
         self.table = nn.Parameter(table.flatten(0, 1), requires_grad=in_training)
 
     def forward(self, logits: Tensor, pair_labels: Tensor) -> Tensor:
         """Take (m, P + 1) logits and the (m, 2) classes of subject and object."""
-        rows = pair_labels[:, 0] * self.classes + pair_labels[:, 1]
-        return logits + self.table.index_select(0, rows)
+        return logits + self.dropout(self._rows(pair_labels))
+
+    def losses(self, pair_labels: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        if not self.own_loss:
+            return {}
+        return {'loss_frequency': mean_cross_entropy(self._rows(pair_labels), labels)}
+
+    def _rows(self, pair_labels: Tensor) -> Tensor:
+        return self.table.index_select(0, pair_labels[:, 0] * self.classes + pair_labels[:, 1])

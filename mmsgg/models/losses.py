@@ -10,6 +10,11 @@ from mmsgg.registry import MODELS
 from .background import background_label
 
 
+def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """Like torch's, in float32, and 0 for no rows."""
+    return F.cross_entropy(logits.float(), labels, reduction='sum') / max(len(labels), 1)
+
+
 @MODELS.register_module()
 class PooledCrossEntropy(nn.Module):
     """Cross-entropy summed over annotated, background and pseudo-labelled pairs, over their number.

@@ -1,6 +1,9 @@
 """The one path from a batch to losses or to ranked triplets."""
 
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache, partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +28,26 @@ from .relation_heads import HeadOutput, HeadSpec, RelationHead
 from .word_vectors import WordVectors
 
 
+class Inference(NamedTuple):
+    """A batch's n objects and m pairs, scored.
+
+    Attributes:
+        batch: Of those objects.
+        pairs: (m, 2).
+        logits: (m, P + 1).
+        labels: (n,) the class of each object.
+        scores: (n,) the confidence in it.
+        features: (m, relation_dim), if they were asked for.
+    """
+
+    batch: Batch
+    pairs: Tensor
+    logits: Tensor
+    labels: Tensor
+    scores: Tensor
+    features: Tensor | None
+
+
 @MODELS.register_module()
 class SceneGraphModel(BatchModel):
     """Joins a frozen detector, a feature extractor, a relation head and the training methods.
@@ -38,6 +61,7 @@ class SceneGraphModel(BatchModel):
         max_test_pairs: In SGDet, score only so many pairs per image, by the product of their
             detection scores. It saves time and changes results; by default all are scored.
         top_k: Predictions are complete for metrics up to this K.
+        fine_tune: Train only the head's last layers, and the frequency bias if that trains.
     """
 
     def __init__(
@@ -59,6 +83,7 @@ class SceneGraphModel(BatchModel):
         refine_labels: bool = True,
         max_test_pairs: int | None = None,
         top_k: int = 100,
+        fine_tune: bool = False,
     ) -> None:
         super().__init__(vocabulary, statistics, task, detector)
         self.detector.requires_grad_(False).eval()
@@ -97,6 +122,13 @@ class SceneGraphModel(BatchModel):
         self._debiasers = nn.ModuleList(
             build_part(cfg, task=task) for cfg in (debiasers or {}).values() if cfg
         )
+        for debiaser in self.debiasers:
+            debiaser.attach(self.relation_head, self.spec)
+        if fine_tune:
+            self.features.requires_grad_(False)
+            self.relation_head.requires_grad_(False)
+            for layer in self.relation_head.last_layers():
+                layer.requires_grad_()
         self.pseudo_labeller: PseudoLabeller | None = build_part(
             pseudo_labeller, statistics=statistics
         )
@@ -117,10 +149,9 @@ class SceneGraphModel(BatchModel):
                 part.init_weights()
         self.features.copy_from(self.detector)
         tables = [module for module in self.modules() if isinstance(module, WordTable)]
-        if tables:
-            vectors = self.word_vectors(self.vocabulary.classes)
-            for table in tables:
-                table.fill(vectors)
+        vectors = cache(lambda names: self.word_vectors(getattr(self.vocabulary, names)))
+        for table in tables:
+            table.fill(vectors(table.names))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         batch = self._with_targets(self.detect(batch))
@@ -140,33 +171,38 @@ class SceneGraphModel(BatchModel):
             guesses, pseudo = self.pseudo_labeller(batch, pairs, logits, offered)
             labels = guesses.where(pseudo, labels)
         weights = torch.ones_like(labels, dtype=torch.float32)
+        pair_labels = output.object_labels[pairs]
         for debiaser in self.debiasers:
             weights = debiaser.weigh(weights, labels, pseudo)
-            logits = debiaser.adjust(logits, output.object_labels[pairs])
+            logits = debiaser.adjust(logits, pair_labels)
+            losses |= debiaser.learn(output, labels, pseudo)
+        if output.label_losses is not None:
+            losses |= output.label_losses(labels)
+        if self.frequency_bias is not None:
+            losses |= self.frequency_bias.losses(pair_labels, labels)
         losses['loss_relation'] = self.relation_loss(logits, labels, pseudo, weights)
         if output.object_logits is not None:
             assert batch.labels is not None
             losses['loss_object'] = self.object_loss(output.object_logits.float(), batch.labels)
         return losses
 
+    def after_step(self) -> None:
+        for debiaser in self.debiasers:
+            debiaser.step()
+
     def predict(self, batch: Batch) -> list[SceneGraph]:
         """Return one graph per image. Given boxes keep their order."""
-        batch, pairs, logits, labels, scores = self.infer(batch)
+        batch, pairs, logits, labels, scores, _ = self.infer(batch)
         if not len(pairs):
             return object_graphs(batch, labels, scores)
         return rank_graphs(batch, labels, scores, pairs, logits, self.top_k)
 
-    def infer(
-        self, batch: Batch, for_training: bool = False
-    ) -> tuple[Batch, Tensor, Tensor, Tensor, Tensor]:
+    def infer(self, batch: Batch, for_training: bool = False, keep: bool = False) -> Inference:
         """Score every pair, with no more of the annotations than the task gives.
 
         Args:
             for_training: Leave out what only prediction adds to the logits.
-
-        Returns:
-            The batch of the objects, the (m, 2) pairs, their (m, P + 1) logits, and each object's
-            (n,) label and (n,) confidence in it.
+            keep: Return the relation features too.
         """
         batch = self.detect(batch)
         # No part can use what it is never shown.
@@ -175,17 +211,21 @@ class SceneGraphModel(BatchModel):
         pairs = all_pairs(batch)
         if not len(batch.boxes):
             logits = batch.boxes.new_zeros(0, with_background(self.num_predicates))
-            return batch, pairs, logits, pairs[:, 0], logits[:, 0]
+            return Inference(batch, pairs, logits, pairs[:, 0], logits[:, 0], logits)
         if self.max_test_pairs is not None and self.task == 'sgdet':
             pairs = pairs[most_confident(batch, pairs) < self.max_test_pairs]
         features = self.features(batch)
-        output = self._score(batch, features, pairs, for_training)
+        score = partial(self._score, batch, features, pairs, for_training)
+        output = score(keep)
+        for debiaser in () if for_training else self.debiasers:
+            output = replace(output, predicate_logits=debiaser.correct(output, score))
         labels, probs = output.object_labels, features.class_probs[:, :-1]
         if output.object_logits is not None:
             probs = foreground_probs(output.object_logits)
         if self.task == 'sgdet' and not self.spec.labels_given:
             labels = label_nms(batch, probs)
-        return batch, pairs, output.predicate_logits, labels, probs.gather(1, labels[:, None])[:, 0]
+        logits, scores = output.predicate_logits, probs.gather(1, labels[:, None])[:, 0]
+        return Inference(batch, pairs, logits, labels, scores, output.relation_features)
 
     def _with_targets(self, batch: Batch) -> Batch:
         """Apply the debiasers to the annotated relations and, in SGDet, move them to detections."""
@@ -204,11 +244,20 @@ class SceneGraphModel(BatchModel):
         return label_detections(batch, self.num_classes)
 
     def _score(
-        self, batch: Batch, features: Features, pairs: Tensor, for_training: bool
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        for_training: bool,
+        keep: bool = False,
     ) -> HeadOutput:
         if self.spec.labels_given and self.task != 'predcls':
             batch = replace(batch, labels=self._detected_labels(batch, features))
-        output = self.relation_head(batch, features, pairs)
+        keep = keep or any(debiaser.reads_features for debiaser in self.debiasers)
+        with self.relation_head.recording() if keep else nullcontext() as chunks:
+            output = self.relation_head(batch, features, pairs)
+        if chunks is not None:
+            output = replace(output, relation_features=torch.cat(chunks))
         bias = self.frequency_bias
         if bias is None or (for_training and not bias.in_training):
             return output

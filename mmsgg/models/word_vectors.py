@@ -85,7 +85,9 @@ class GloveWordVectors(WordVectors):
         spellings = [(name.lower(), max(name.lower().split(), key=len)) for name in names]
         found = self._read({word for words in spellings for word in words})
         if not found:
-            raise InputError(f'{self.path} has a vector for none of the class names.')
+            raise InputError(
+                f'{self.path} has a vector for none of the names {", ".join(names[:3])} and so on.'
+            )
         vectors = torch.randn(len(names), self.dim)
         for row, (whole, longest) in enumerate(spellings):
             vectors[row] = found.get(whole, found.get(longest, vectors[row]))

@@ -32,12 +32,14 @@ def millions(*parts):
         ('stsgg/hetsgg_gsl', 91.9),
         ('baselines/plain_transformer', 29.9),
         ('baselines/plain_dtrans', 42.2),
+        ('baselines/plain_penet', 106.2),
     ],
 )
 def test_heads_have_the_sizes_of_the_reference_code(config, reference):
     model = build(load_config(ROOT / f'configs/{config}_vg.py', 'sgcls', detector='x101'))
     assert millions(model.features) == pytest.approx(139.0, rel=0.01)
-    assert millions(model.relation_head, model.frequency_bias) == pytest.approx(reference, rel=0.02)
+    parts = filter(None, (model.relation_head, model.frequency_bias))
+    assert millions(*parts) == pytest.approx(reference, rel=0.02)
 
 
 def test_sepir_has_the_sizes_of_its_table_2():

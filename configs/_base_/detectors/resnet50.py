@@ -15,6 +15,7 @@ head_defaults = dict(
     hidden_dim=96,
     position_dim=32,
     context_dropout=0.3,
+    embed_dim=128,
     encoder_dim=256,
     relational_gain=0.2,
     pair_geometry=True,

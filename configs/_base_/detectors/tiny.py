@@ -9,7 +9,9 @@ detector = dict(
 )
 features = dict(type='CompactFeatures', object_dim=32, pair_dim=96, classifier_gain=8)
 # Each head takes those of these options that it has.
-head_defaults = dict(hidden_dim=48, position_dim=32, encoder_dim=64, pair_geometry=True)
+head_defaults = dict(
+    hidden_dim=48, position_dim=32, embed_dim=64, encoder_dim=64, pair_geometry=True
+)
 # A compact head learns most of the frequency prior by itself.
 model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))
 # It finds no boxes, so SGDet uses this detector in its place.

@@ -33,7 +33,9 @@ detector = dict(
     max_detections=16,
 )
 features = dict(type='FullFeatures', dim=64)
-head_defaults = dict(hidden_dim=48, position_dim=32, encoder_dim=64, pair_geometry=True)
+head_defaults = dict(
+    hidden_dim=48, position_dim=32, embed_dim=64, encoder_dim=64, pair_geometry=True
+)
 model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))
 detector_stages = dict(
     detector=dict(

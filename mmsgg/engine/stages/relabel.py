@@ -25,11 +25,14 @@ class RelabelStage(TrainStage):
     """Trains a plain PredCls teacher, by which ``cfg.relabeller`` changes the training relations.
 
     Later stages get those relations, and not the teacher. Validation and test labels stay.
+    ``cfg.teacher`` may give the teacher ``debiasers``, and another score to ``watch``.
     """
 
     def configure(self, cfg: Config) -> None:
-        cfg.model.update(task='predcls', debiasers=None)
-        cfg.default_hooks.checkpoint.watch = 'R@100'
+        teacher = cfg.get('teacher', {})
+        cfg.get('debiasing', {}).pop('debiasers', None)
+        cfg.model.task, cfg.model.debiasers = 'predcls', teacher.get('debiasers')
+        cfg.default_hooks.checkpoint.watch = teacher.get('watch', 'R@100')
         # Starting weights are for the config's own task; only frozen parts fit any teacher.
         if cfg.load_from:
             pretrained = accepts(cfg.model.relation_head, 'encoder_dim')
@@ -37,22 +40,23 @@ class RelabelStage(TrainStage):
             cfg.load_from = None
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
-        graphs = dataset.split('train')
         relabeller = TASK_UTILS.build(
             cfg.relabeller, default_args=dict(statistics=dataset.statistics)
         )
         runner, best = self.train(cfg, dataset), Path(cfg.work_dir, BEST)
         Checkpoint.read(best).load_into(runner.graph_model, best)
+        graphs, keep = runner.images['train'].graphs, getattr(relabeller, 'reads_features', False)
 
         def observe(images: np.ndarray, batch: Batch) -> Any:
-            pairs, logits = (part.cpu() for part in runner.graph_model.infer(batch)[1:3])
+            seen = runner.graph_model.infer(batch, keep=keep)
+            pairs, values = seen.pairs.cpu(), (seen.features if keep else seen.logits).cpu()
             annotations = Batch.of([graphs[image] for image in images])
-            return relabeller.observe(graphs, images, annotations, pairs, logits.float())
+            return relabeller.observe(graphs, images, annotations, pairs, values.float())
 
         opinions = runner.scan('train', observe)
         if runner.rank == 0:
             relations = relabeller.relabel(graphs, opinions)
-            write_relations(Path(cfg.work_dir, RELATIONS), graphs, relations)
+            write_relations(Path(cfg.work_dir, RELATIONS), dataset.split('train'), relations)
             runner.logger.info(f'Training relations by predicate:\n{_changes(graphs, relations)}')
         barrier()
 
@@ -62,7 +66,7 @@ class RelabelStage(TrainStage):
 
 def _changes(graphs: GraphSet, relations: np.ndarray) -> PrettyTable:
     before, after = graphs.predicate_counts(), graphs.with_relations(relations).predicate_counts()
-    table = PrettyTable(['predicate', 'annotated', 'relabelled'], align='r')
+    table = PrettyTable(['predicate', 'before', 'after'], align='r')
     names = graphs.vocabulary.predicates
     table.add_rows([[names[p], before[p], after[p]] for p in np.argsort(-before, kind='stable')])
     return table

@@ -6,13 +6,14 @@ from .object_input import ObjectInput
 from .ordering import Ordering
 from .pair_linear import join_roles, pair_linear
 from .trees import Trees
-from .word_table import WordTable
+from .word_table import PredicateTable, WordTable
 
 __all__ = [
     'Chains',
     'HighwayLSTMCell',
     'ObjectInput',
     'Ordering',
+    'PredicateTable',
     'Trees',
     'WordTable',
     'join_roles',

@@ -10,9 +10,18 @@ class WordTable(nn.Embedding):
     The model fills every such table of its head from the configured word vectors.
     """
 
+    #: The field of the vocabulary that names its rows.
+    names = 'classes'
+
     def __init__(self, num_classes: int, dim: int) -> None:
         super().__init__(with_background(num_classes), dim)
 
     @torch.no_grad()
     def fill(self, vectors: Tensor) -> None:
         self.weight[: len(vectors)] = vectors
+
+
+class PredicateTable(WordTable):
+    """The same, of the predicates."""
+
+    names = 'predicates'

@@ -2,8 +2,10 @@ from ..spec import HeadSpec
 from .base import HeadOutput, RelationHead
 from .bgnn import BGNNHead
 from .dtrans import DTransHead
+from .frequency import FrequencyHead
 from .hetsgg import HetSGGHead
 from .motif import MotifHead
+from .penet import PENetHead
 from .sepir import SePiRHead
 from .transformer import TransformerHead
 from .vctree import VCTreeHead
@@ -11,10 +13,12 @@ from .vctree import VCTreeHead
 __all__ = [
     'BGNNHead',
     'DTransHead',
+    'FrequencyHead',
     'HeadOutput',
     'HeadSpec',
     'HetSGGHead',
     'MotifHead',
+    'PENetHead',
     'RelationHead',
     'SePiRHead',
     'TransformerHead',

@@ -1,8 +1,12 @@
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor, nn
 
 from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
 
 from ..features import Features
 
@@ -17,6 +21,8 @@ class HeadOutput:
         object_logits: (n, C + 1), or None where the given or the detector's labels stand.
         losses: The head's own extra losses. Their names contain 'loss'.
         open_pairs: (m,) mask of the pairs that may be pseudo-labelled, if a neck decides that.
+        label_losses: From the (m,) labels that the pairs are trained on, to further losses.
+        relation_features: (m, relation_dim). The model adds them where something reads them.
     """
 
     predicate_logits: Tensor
@@ -24,13 +30,15 @@ class HeadOutput:
     object_logits: Tensor | None = None
     losses: dict[str, Tensor] = field(default_factory=dict)
     open_pairs: Tensor | None = None
+    label_losses: Callable[[Tensor], dict[str, Tensor]] | None = None
+    relation_features: Tensor | None = None
 
 
 class RelationHead(nn.Module):
     """Maps objects and pairs to logits. Sampling, priors, losses and ranking are the model's.
 
-    Name its last layer ``classify``: the inferencer returns that layer's input as the relation
-    features.
+    Name its last layer ``classify``. That layer's input is the relation features, which PCPL and
+    NICE work on and the inferencer returns.
     """
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
@@ -40,3 +48,27 @@ class RelationHead(nn.Module):
         In SGDet training, a head that predicts labels meets background among them.
         """
         raise NotImplementedError
+
+    def last_layers(self) -> list[nn.Module]:
+        """Return what fine-tuning trains."""
+        return [self._classifier()]
+
+    @property
+    def relation_dim(self) -> int:
+        layers: Iterator[Any] = self._classifier().modules()
+        return next(layer.in_features for layer in layers if hasattr(layer, 'in_features'))
+
+    @contextmanager
+    def recording(self) -> Iterator[list[Tensor]]:
+        """Yield a list that collects the relation features, one chunk of pairs after another."""
+        chunks: list[Tensor] = []
+        with self._classifier().register_forward_pre_hook(lambda _, given: chunks.append(given[0])):
+            yield chunks
+
+    def _classifier(self) -> nn.Module:
+        if not isinstance(layer := getattr(self, 'classify', None), nn.Module):
+            raise InputError(
+                'Relation features and fine-tuning need a head with a layer `classify`, and '
+                f'{type(self).__name__} has none.'
+            )
+        return layer

@@ -8,7 +8,10 @@ from mmsgg.structures.batch import Batch
 from ..background import background_label, best_foreground, foreground_probs, with_background
 from ..detections import label_nms
 from ..features import Features
+from ..features.geometry import pair_code
 from ..layers import HighwayLSTMCell, ObjectInput, Ordering, WordTable, pair_linear
+from ..layers.causal import CausalBranches
+from ..losses import mean_cross_entropy
 from ..pairs import in_chunks
 from ..spec import HeadSpec
 from .base import HeadOutput, RelationHead
@@ -25,6 +28,8 @@ class ContextHead(RelationHead):
         decoder_dropout: On the label decoder's state.
         context_dropout: On the inputs of both encoders and on the final context. The papers have
             none; without it, the encoders learn a small dataset by heart.
+        causal: Use TDE's readout, the sum of logits from the context and from the pair's feature,
+            each with a loss of its own.
     """
 
     #: Built with the widths of input and output; called with the ordering and packed inputs.
@@ -39,6 +44,7 @@ class ContextHead(RelationHead):
         context_dropout: float = 0.0,
         position_momentum: float = 0.05,
         joint_dim: int | None = None,
+        causal: bool = False,
     ) -> None:
         super().__init__()
         self.spec = spec
@@ -58,9 +64,13 @@ class ContextHead(RelationHead):
         self.roles = nn.Linear(hidden_dim, 2 * hidden_dim)
         self.role_activation: nn.Module = nn.Identity()
         self.join = nn.Linear(2 * hidden_dim, joint_dim)
-        self.classify = nn.Linear(joint_dim, with_background(spec.num_predicates))
+        self.classify = nn.Linear(joint_dim, outputs := with_background(spec.num_predicates))
         self.reduce: nn.Module = nn.Identity()
-        if joint_dim != spec.pair_dim:
+        self.causal = None
+        if causal:
+            own = spec.word_dim + spec.object_dim
+            self.causal = CausalBranches(own, hidden_dim, joint_dim, spec.pair_dim, outputs)
+        elif joint_dim != spec.pair_dim:
             self.reduce = nn.Linear(spec.pair_dim, joint_dim)
 
         nn.init.normal_(self.roles.weight, std=10 / hidden_dim**0.5)
@@ -73,6 +83,9 @@ class ContextHead(RelationHead):
 
     def add_layers(self, hidden_dim: int) -> None:
         """Add what only this kind of head has."""
+
+    def last_layers(self) -> list[nn.Module]:
+        return [self.join, self.classify]
 
     def read(
         self, batch: Batch, features: Features, pairs: Tensor, ordering: Ordering, taught: bool
@@ -94,14 +107,28 @@ class ContextHead(RelationHead):
                 labels = label_nms(batch, foreground_probs(object_logits))
         assert labels is not None
         inputs = ordering.pack(torch.cat([self.words(labels), features.objects], dim=1))
+        if self.causal is not None:
+            inputs = self.causal.objects(inputs)
         edges = self.edge_context(ordering, self.dropout(torch.cat([inputs, context], dim=1)))
         roles = self.role_activation(self.roles(self.dropout(ordering.unpack(edges))))
         joined = pair_linear(self.join, *roles.chunk(2, dim=1))
-        logits = [
-            self.classify(joined(chunk) * self.reduce(features.of_pairs(chunk)))
-            for chunk in in_chunks(pairs)
-        ]
-        return HeadOutput(torch.cat(logits), labels, object_logits)
+        if self.causal is None:
+            logits = [
+                self.classify(joined(chunk) * self.reduce(features.of_pairs(chunk)))
+                for chunk in in_chunks(pairs)
+            ]
+            return HeadOutput(torch.cat(logits), labels, object_logits)
+        contexts, looks = [], []
+        for chunk in in_chunks(pairs):
+            geometry = self.causal.geometry(pair_code(*batch.unit_boxes[chunk].unbind(1)))
+            contexts.append(self.classify(joined(chunk).relu() * geometry))
+            looks.append(self.causal.visual(features.of_pairs(chunk)))
+        branches = {'loss_context': torch.cat(contexts), 'loss_visual': torch.cat(looks)}
+
+        def losses(targets: Tensor) -> dict[str, Tensor]:
+            return {name: mean_cross_entropy(own, targets) for name, own in branches.items()}
+
+        return HeadOutput(torch.add(*branches.values()), labels, object_logits, label_losses=losses)
 
 
 class LabelDecoder(nn.Module):

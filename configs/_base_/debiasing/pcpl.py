@@ -1,0 +1,1 @@
+debiasing = dict(debiasers=dict(pcpl=dict(type='PCPL')))

@@ -1,0 +1,9 @@
+# VCTree + DLFE, without self-training.
+_base_ = [
+    '../_base_/default.py',
+    '../_base_/models/vctree.py',
+    '../_base_/debiasing/dlfe.py',
+    '../_base_/stages/plain.py',
+]
+
+default_hooks = dict(checkpoint=dict(watch='F@100'))

@@ -1,0 +1,74 @@
+"""The teacher of NICE's first step, after DeVries and Taylor, "Learning Confidence for
+Out-of-Distribution Detection in Neural Networks" (2018)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from mmsgg.registry import MODELS
+
+from ..background import background_label
+from ..relation_heads import HeadOutput, RelationHead
+from ..spec import HeadSpec
+from ..tally import Tally
+from .base import Debiaser
+
+
+@MODELS.register_module()
+class LearnedConfidence(Debiaser):
+    """Replaces the relation loss by one on annotated pairs alone, which learns a confidence k.
+
+    A random half of the pairs get a hint: their loss is -log(k p + 1 - k) in place of -log p.
+    Classes weigh 1 / count, and each pair pays price x -log k. At prediction, background gets the
+    probability 1 - k.
+
+    Args:
+        budget: The price moves by 1% a step, to keep the mean of -log k here.
+    """
+
+    reads_features = True
+    class_weights: Tensor
+    price: Tensor
+
+    def __init__(self, task: str, budget: float = 0.3) -> None:
+        super().__init__(task)
+        self.budget = budget
+
+    def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        self.confidence, self.spent = nn.Linear(head.relation_dim, 1), Tally(2, 1)
+        weights = 1 / torch.tensor(spec.statistics.predicate_counts).clamp(min=1)
+        self.register_buffer('class_weights', F.pad(weights, (0, 1)), persistent=False)
+        self.register_buffer('price', torch.tensor(0.1))
+
+    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
+        return 0 * weights
+
+    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
+        real, sure, unsure = self._log_probs(output)
+        annotated = labels != background_label(real.size(1))
+        right = real.gather(1, (labels * annotated)[:, None])
+        hinted = torch.rand_like(right) < 0.5
+        losses = -(sure + right).logaddexp(unsure).where(hinted, right)[:, 0]
+        weights = self.class_weights[labels]
+        self.spent.add(-sure, annotated.long())
+        cost = -(sure[:, 0] * annotated).sum() / annotated.sum().clamp(min=1)
+        return {
+            'loss_hinted': (weights * losses).sum() / weights.sum().clamp(min=1e-12),
+            'loss_confidence': self.price * cost,
+        }
+
+    def step(self) -> None:
+        cost, count = (part[1, 0] for part in self.spent.take())
+        self.price /= torch.where(cost < self.budget, 1.01, 0.99).where(count > 0, 1)
+
+    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
+        real, sure, unsure = self._log_probs(output)
+        return torch.cat([real + sure, unsure], dim=1)
+
+    def _log_probs(self, output: HeadOutput) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the logs of the (m, P) probabilities among real predicates, of k and of 1 - k."""
+        logit = self.confidence(output.relation_features).float()
+        real = output.predicate_logits[:, :-1].float().log_softmax(1)
+        return real, F.logsigmoid(logit), F.logsigmoid(-logit)

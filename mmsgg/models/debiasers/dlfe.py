@@ -1,0 +1,53 @@
+"""Chiou et al., "Recovering the Unbiased Scene Graphs from the Biased Ones" (ACM MM 2021)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from mmsgg.registry import MODELS
+
+from ..background import background_label, with_background
+from ..relation_heads import HeadOutput, RelationHead
+from ..spec import HeadSpec
+from ..tally import Tally
+from .base import Debiaser
+
+
+@MODELS.register_module()
+class DLFE(Debiaser):
+    """Divides each predicate's probability by its label frequency, at prediction.
+
+    That frequency is a running mean of the probability that the model gives the predicate on the
+    pairs annotated with it. One factor scales all quotients to at most 1, and keeps their order.
+
+    Args:
+        rate: Of the running mean.
+        initial: Where it starts.
+    """
+
+    frequencies: Tensor
+
+    def __init__(self, task: str, rate: float = 0.1, initial: float = 0.03) -> None:
+        super().__init__(task)
+        self.rate, self.initial = rate, initial
+
+    def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        self.register_buffer('frequencies', torch.full((spec.num_predicates,), self.initial))
+        self.seen = Tally(with_background(spec.num_predicates), 1)
+
+    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
+        own = output.predicate_logits.detach().float().softmax(1).gather(1, labels[:, None])
+        self.seen.add(own, labels.where(~pseudo, background_label(len(self.frequencies))))
+        return {}
+
+    def step(self) -> None:
+        means, counts = (part[:-1, 0] for part in self.seen.take())
+        self.frequencies.lerp_(means, self.rate * (counts > 0))
+
+    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
+        probs, divisors = output.predicate_logits.float().softmax(1), self.frequencies + 1e-5
+        kept = probs[:, :-1] * (divisors.min() / divisors)
+        # Background takes up the rest, so that the softmax does not renormalise the quotients.
+        rest = probs[:, -1:] + (probs[:, :-1] - kept).sum(1, keepdim=True)
+        return torch.cat([kept, rest], dim=1).log()

@@ -1,0 +1,51 @@
+"""Yan et al., "PCPL: Predicate-Correlation Perception Learning for Unbiased Scene Graph
+Generation" (ACM MM 2020), in the form of DLFE's code."""
+
+import torch
+from torch import Tensor
+
+from mmsgg.registry import MODELS
+
+from ..background import with_background
+from ..relation_heads import HeadOutput, RelationHead
+from ..spec import HeadSpec
+from ..tally import Tally
+from .base import Debiaser
+
+
+@MODELS.register_module()
+class PCPL(Debiaser):
+    """Weighs a class by how far the centre of its relation features lies from all the others.
+
+    With D the mean of those distances, the weight is (D - min D + floor) / (max D - min D).
+
+    Args:
+        rate: At which a centre follows the features of its class.
+    """
+
+    reads_features = True
+    centres: Tensor
+
+    def __init__(self, task: str, rate: float = 0.5, floor: float = 0.09) -> None:
+        super().__init__(task)
+        self.rate, self.floor = rate, floor
+
+    def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        shape = with_background(spec.num_predicates), head.relation_dim
+        self.register_buffer('centres', torch.randn(shape))
+        self.seen = Tally(*shape)
+
+    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
+        distances = torch.cdist(self.centres, self.centres).mean(1)
+        # The divisor is the same for all classes, so the scaling to a mean of 1 cancels it.
+        own = (distances - distances.min() + self.floor)[labels]
+        return weights * own / own.mean()
+
+    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
+        assert output.relation_features is not None
+        self.seen.add(output.relation_features, labels)
+        return {}
+
+    def step(self) -> None:
+        means, counts = self.seen.take()
+        self.centres.lerp_(means, self.rate * counts / (counts + 1))
