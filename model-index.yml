@@ -3,3 +3,4 @@ Import:
 - configs/baselines/metafile.yml
 - configs/detectors/metafile.yml
 - configs/sepir/metafile.yml
+- configs/lite/metafile.yml

@@ -42,5 +42,5 @@ setup(
     entry_points={'console_scripts': ['mmsgg = mmsgg.__main__:main']},
     python_requires='>=3.11',
     install_requires=requirements('runtime'),
-    extras_require={name: requirements(name) for name in ('mmcv-lite', 'tests')},
+    extras_require={name: requirements(name) for name in ('mmcv-lite', 'onnx', 'tests')},
 )

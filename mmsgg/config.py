@@ -162,6 +162,8 @@ def build_dataset(cfg: Config) -> SceneGraphDataset:
     dataset = DATASETS.build(cfg.dataset, default_args=dict(cache_dir=cfg.cache_dir))
     if (share := cfg.get('labelled_share')) is not None:
         dataset.limit_labels(share, cfg.randomness.seed)
+    if (share := cfg.get('hidden_share')) is not None:
+        dataset.hide_relations(share, cfg.randomness.seed)
     return dataset
 
 

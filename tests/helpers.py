@@ -21,6 +21,7 @@ HEADS = {
 } | {
     'transformer': ROOT / 'configs/baselines/plain_transformer_vg.py',
     'dtrans': ROOT / 'configs/baselines/plain_dtrans_vg.py',
+    'lite': ROOT / 'configs/lite/lite_vg.py',
     'sepir': ROOT / 'configs/sepir/sepir_vg.py',
 }
 DEVICES = [

@@ -18,7 +18,7 @@ if [[ -f $stamp && $(<"$stamp") == "$wanted" ]]; then
 fi
 
 # mmcv-lite would overwrite the files of a compiled mmcv.
-extras=${1:-}
+extras=${1:+onnx,$1}
 if ! "$python" -m pip show --quiet mmcv 2>/dev/null; then
     extras="mmcv-lite${extras:+,$extras}"
 fi

@@ -16,6 +16,7 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=100, log_metric_by_epoch=False),
     checkpoint=dict(type='CheckpointKeeperHook', watch='R@100'),
     catm=dict(type='CATMHook'),
+    recovery=dict(type='RecoveryHook'),
     pictures=dict(type='PictureHook', limit=4),
 )
 log_processor = dict(by_epoch=False, window_size=100, num_digits=3)

@@ -47,6 +47,9 @@ Models:
 - Name: motif_per_class_vg
   In Collection: ST-SGG
   Config: configs/stsgg/ablations/motif_per_class_vg.py
+- Name: motif_teacher_vg
+  In Collection: ST-SGG
+  Config: configs/stsgg/ablations/motif_teacher_vg.py
 - Name: motif_validation_mean_vg
   In Collection: ST-SGG
   Config: configs/stsgg/ablations/motif_validation_mean_vg.py

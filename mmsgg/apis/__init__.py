@@ -1,5 +1,6 @@
 """What the tools do, as functions. Model libraries are imported only by those that need them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from mmsgg.config import load_config
@@ -13,7 +14,10 @@ from .results import draw_result, to_networkx
 from .run import run_test, run_training
 
 if TYPE_CHECKING:
+    from .exporting import export_onnx
     from .inferencer import SceneGraphInferencer
+
+LAZY = {'SceneGraphInferencer': 'inferencer', 'export_onnx': 'exporting'}
 
 __all__ = [
     'SceneGraphInferencer',
@@ -22,6 +26,7 @@ __all__ = [
     'describe_dataset',
     'draw_result',
     'evaluate',
+    'export_onnx',
     'import_checkpoint',
     'load_config',
     'plot_runs',
@@ -32,8 +37,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name != 'SceneGraphInferencer':
+    if name not in LAZY:
         raise AttributeError(name)
-    from .inferencer import SceneGraphInferencer
-
-    return SceneGraphInferencer
+    return getattr(import_module(f'.{LAZY[name]}', __name__), name)

@@ -99,7 +99,7 @@ class SceneGraphInferencer:
             raise InputError('top_k and batch_size must be at least 1.')
         if not requests:
             return
-        model = self._model(requests[0].task)
+        model = self.model_for(requests[0].task)
         pending = iter(tqdm(requests, 'Predicting', unit='image', delay=1))
         while group := list(islice(pending, batch_size)):
             seen = [self._see(model, request) for request in group]
@@ -110,27 +110,26 @@ class SceneGraphInferencer:
                 body = {'error': one} if isinstance(one, str) else next(results)
                 yield {'image_id': request.image_id, **named, **body}
 
-    def _model(self, task: str) -> SceneGraphModel:
-        """Build the saved model for ``task``, which need not be the one that it was trained for."""
+    def model_for(self, task: str) -> SceneGraphModel:
+        """Return the saved model for ``task``, which need not be the one it was trained for."""
+        if task not in self._models:
+            self._models[task] = self._build(task).to(self.device).eval()
+        return self._models[task]
+
+    def _build(self, task: str) -> SceneGraphModel:
         saved = self._saved
         supplied = dict(vocabulary=saved.vocabulary, statistics=saved.statistics)
-        if task not in getattr(MODELS.get(self._config['detector']['type']), 'tasks', ()):
-            raise InputError(f'{self.path} {NEEDS[task]}')
+        able = task in getattr(MODELS.get(self._config['detector']['type']), 'tasks', ())
         # A head that never learned to label objects can take the labels of its detector.
-        for changes in ({}, {'refine_labels': False}) if task not in self._models else ():
+        for changes in ({}, {'refine_labels': False}) if able else ():
             config = self._config | dict(changes, task=task, pseudo_labeller=None)
             model = MODELS.build(config, default_args=supplied)
             own = model.state_dict()
             weights = {key: value for key, value in saved.weights.items() if key in own}
-            if not misfits(own, weights) and not (
-                changes and 'logits' not in model.detector.channels
-            ):
+            if not misfits(own, weights) and (not changes or 'logits' in model.detector.channels):
                 model.load_state_dict(weights)
-                self._models[task] = model.to(self.device).eval()
-                break
-        if task not in self._models:
-            raise InputError(f'{self.path} {NEEDS[task]}')
-        return self._models[task]
+                return model
+        raise InputError(f'{self.path} {NEEDS[task]}')
 
     @torch.no_grad()
     def _see(self, model: SceneGraphModel, request: Request) -> tuple[Sample, dict[str, Any]] | str:

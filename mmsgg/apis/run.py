@@ -7,8 +7,9 @@ import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
-from mmsgg.config import as_list, build_dataset, is_scored
+from mmsgg.config import as_list, build_dataset, is_scored, stage_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
+from mmsgg.datasets.unlabelled import unlabelled_images
 from mmsgg.evaluation import format_scores
 from mmsgg.evaluation.predictions import check_replaceable
 from mmsgg.evaluation.scorer import Scores
@@ -40,6 +41,7 @@ def run_training(cfg: Config) -> Scores:
             what, some = 'boxes', graphs.boxes
         if not len(some):
             raise InputError(f'{graphs.source} has no {what}, but the {split} split needs some.')
+    _check_self_training(cfg, dataset)
 
     from mmengine.dist import barrier, is_main_process
 
@@ -84,6 +86,19 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
         writer = dict(type='PredictionWriter', out_file=out)
         cfg.test_evaluator = [*as_list(cfg.test_evaluator), writer]
     return _test(cfg, checkpoint, dataset)
+
+
+def _check_self_training(cfg: Config, dataset: SceneGraphDataset) -> None:
+    """Refuse now what would fail, or do nothing, only after the first stage."""
+    given = [key for key in ('unlabelled', 'hidden_share') if cfg.get(key)]
+    if given and not any(stage_config(cfg, s).model.get('pseudo_labeller') for s in cfg.stages):
+        raise InputError(
+            f'{given[0]} needs a config that self-trains, such as lite_self_train_vg.py.'
+        )
+    if 'hidden_share' in given and cfg.model.task == 'sgdet':
+        raise InputError('hidden_share compares pairs of given boxes: use PredCls or SGCls.')
+    if 'unlabelled' in given:
+        unlabelled_images(cfg.unlabelled, dataset, cfg.model.task == 'sgdet')
 
 
 def _check_out(path: Path) -> None:

@@ -35,6 +35,7 @@ class SceneGraphDataset(ABC):
         self.cache_dir = Path(cache_dir)
         self._splits: dict[str, GraphSet] = {}
         self._labelled: tuple[float, int] | None = None
+        self._hidden: tuple[float, int] | None = None
 
     @abstractmethod
     def read(self, split: str) -> GraphSet:
@@ -49,22 +50,39 @@ class SceneGraphDataset(ABC):
         if name not in self._splits:
             missing = [split for split in SPLITS[1:] if split not in self.stored()]
             source = 'train' if name in missing else name
-            graphs = self._with_sizes(self.read(source))
-            _check_boxes(graphs)
+            graphs = self.checked(source)
             splits = _hold_out(graphs, missing) if source == 'train' else {name: graphs}
             if source == 'train' and self._labelled is not None:
                 splits['train'] = _with_few_labels(splits['train'], *self._labelled)
+            if source == 'train' and self._hidden is not None:
+                splits['train'], splits['hidden'] = _with_pairs_hidden(
+                    splits['train'], *self._hidden
+                )
             self._splits |= splits
         return self._splits[name]
+
+    def checked(self, split: str) -> GraphSet:
+        """Return all that the files of a split hold, with the sizes of its images."""
+        graphs = self._with_sizes(self.read(split))
+        _check_boxes(graphs)
+        return graphs
 
     def limit_labels(self, share: float, seed: int) -> None:
         """Keep the relations of only a share of the related training images; all keep their boxes.
 
         Call this before reading. With one seed, a smaller share is part of a larger one.
         """
-        if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share <= 1:
-            raise InputError(f'labelled_share is {share!r}, but must be above 0 and at most 1.')
-        self._labelled = share, seed
+        self._labelled = _as_share(share, 'labelled_share'), seed
+
+    def hide_relations(self, share: float, seed: int) -> None:
+        """Move a share of the related training pairs to :attr:`hidden`. Call before reading."""
+        self._hidden = _as_share(share, 'hidden_share'), seed
+
+    @property
+    def hidden(self) -> GraphSet | None:
+        """The training images with the relations that :meth:`hide_relations` took from them."""
+        self.split('train')
+        return self._splits.get('hidden')
 
     @cached_property
     def statistics(self) -> Statistics:
@@ -139,6 +157,19 @@ def _with_few_labels(graphs: GraphSet, share: float, seed: int) -> GraphSet:
     images = np.random.default_rng(seed).permutation(graphs.related_images())
     kept = np.isin(graphs.relation_images(), images[: max(round(share * len(images)), 1)])
     return graphs.with_relations(graphs.all_relations()[kept])
+
+
+def _with_pairs_hidden(graphs: GraphSet, share: float, seed: int) -> tuple[GraphSet, GraphSet]:
+    relations = graphs.all_relations()
+    codes, pairs = np.unique(relations @ [len(graphs.boxes), 1, 0], return_inverse=True)
+    hidden = (np.random.default_rng(seed).permutation(len(codes)) < share * len(codes))[pairs]
+    return graphs.with_relations(relations[~hidden]), graphs.with_relations(relations[hidden])
+
+
+def _as_share(share: float, name: str) -> float:
+    if isinstance(share, bool) or not isinstance(share, int | float) or not 0 < share <= 1:
+        raise InputError(f'{name} is {share!r}, but must be above 0 and at most 1.')
+    return share
 
 
 def _check_boxes(graphs: GraphSet) -> None:

@@ -25,7 +25,7 @@ class CachedImages(Dataset[Item]):
 
     A detector that learns, or is not cached, gets its inputs instead. The training split leaves
     out images without relations, which would be taught as background; or, for a model that
-    needs only boxes, those without any.
+    needs only boxes, those without any. The split 'unlabelled' keeps all.
 
     Attributes:
         repeats: How often the sampler draws each of them in one pass.

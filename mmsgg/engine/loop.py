@@ -1,5 +1,6 @@
 import itertools
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ class SizedTrainLoop(BaseLoop):
     so a resumed run repeats an unbroken one. mmengine's loop would load every earlier batch again.
 
     Args:
-        epochs: Passes over the training images, before the bounds apply.
+        epochs: Passes over the training images, or the unlabelled ones if those are more.
         min_iters: A small dataset gets at least this many steps.
         max_iters: A large one gets at most this many; it wins over ``min_iters``.
         validations: The number of rounds.
@@ -37,7 +38,9 @@ class SizedTrainLoop(BaseLoop):
         validations: int,
     ) -> None:
         super().__init__(runner, dataloader)
-        steps = math.ceil(epochs * len(self.dataloader) / runner.world_size)
+        self.unlabelled = getattr(runner, 'unlabelled_dataloader', None)
+        batches = max(len(self.dataloader), len(self.unlabelled or ()))
+        steps = math.ceil(epochs * batches / runner.world_size)
         self.max_iters = min(max(steps, min_iters), max_iters)
         self.val_interval = math.ceil(self.max_iters / validations)
         self.iter = 0
@@ -63,15 +66,21 @@ class SizedTrainLoop(BaseLoop):
         schedulers: Any = self.runner.param_schedulers or []
         return self.stop_training or any(getattr(one, 'finished', False) for one in schedulers)
 
+    def _from_here(self, loader: Any) -> Iterator[dict[str, Any]]:
+        loader.sampler.position = self.iter * loader.batch_size
+        return iter(loader)
+
     def _run_round(self) -> None:
         runner: Any = self.runner
-        loader = self.dataloader
         torch.manual_seed(
             np.random.default_rng([runner.seed, runner.rank, self.iter]).integers(2**62)
         )
-        loader.sampler.position = self.iter * loader.batch_size
+        batches = self._from_here(self.dataloader)
+        if self.unlabelled is not None:
+            both = zip(batches, self._from_here(self.unlabelled), strict=True)
+            batches = (data | {'unlabelled': more['batch']} for data, more in both)
         runner.model.train()
-        for data in itertools.islice(loader, min(self.val_interval, self.max_iters - self.iter)):
+        for data in itertools.islice(batches, min(self.val_interval, self.max_iters - self.iter)):
             runner.call_hook('before_train_iter', batch_idx=self.iter, data_batch=data)
             losses = runner.model.train_step(data, optim_wrapper=runner.optim_wrapper)
             runner.graph_model.after_step()

@@ -17,6 +17,7 @@ from torch.utils.data import DataLoader
 
 from mmsgg.config import as_list, build_dataset, differences, model_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
+from mmsgg.datasets.unlabelled import unlabelled_images
 from mmsgg.models import BatchModel
 from mmsgg.registry import MODELS, RUNNERS
 from mmsgg.structures.batch import Batch
@@ -56,6 +57,15 @@ class SceneGraphRunner(Runner):
                 images = self.images[split] = self._images(split, cache)
                 loader = dict(loader, dataset=images, collate_fn=images.collate)
                 setattr(self, f'_{split}_dataloader', loader)
+        model, self.unlabelled_dataloader = self.graph_model, None
+        source = self.cfg.get('unlabelled')
+        if source and 'train' in self.images and model.pseudo_labeller is not None:
+            graphs = unlabelled_images(source, dataset, model.task == 'sgdet')
+            self.logger.info(f'Self-training on {len(graphs):,} more images, without relations')
+            if len(graphs):
+                images = CachedImages(graphs, 'unlabelled', cache, model)
+                loader = dict(kwargs['train_dataloader'], dataset=images, collate_fn=images.collate)
+                self.unlabelled_dataloader = self.build_dataloader(loader, self.seed)
 
     @classmethod
     def from_cfg(cls, cfg: Any, dataset: SceneGraphDataset | None = None) -> 'SceneGraphRunner':
@@ -64,7 +74,7 @@ class SceneGraphRunner(Runner):
         start_process_group(cfg)
         for scheduler in as_list(cfg.get('param_scheduler')):
             if scheduler['type'] == 'PlateauLR':
-                scheduler.setdefault('monitor', cfg.default_hooks.checkpoint.watch)
+                scheduler.setdefault('monitor', cfg.default_hooks.checkpoint.watch or 'R@100')
         arguments = (
             'work_dir train_dataloader val_dataloader test_dataloader train_cfg val_cfg test_cfg '
             'auto_scale_lr optim_wrapper param_scheduler val_evaluator test_evaluator '
@@ -112,8 +122,11 @@ class SceneGraphRunner(Runner):
                 f'{path} was trained with other classes or predicates, or another order of them, '
                 f'than those of {self.dataset.split("train").source}.'
             )
-        # Thresholds belong to a run: loading weights alone starts them afresh.
-        saved.load_into(built, path, skip=() if self._resume else ('pseudo_labeller.',))
+        # Thresholds belong to a run: loading weights alone starts them afresh, and new debiasers.
+        skip: tuple[str, ...] = () if self._resume else ('pseudo_labeller.',)
+        if not testing and differences(saved.config.get('debiasers'), model.get('debiasers')):
+            skip += ('_debiasers.',)
+        saved.load_into(built, path, skip)
         if self._train_dataloader is None:
             _check_inputs(saved, model, path)
         self.logger.info(f'Loaded {path}')
@@ -173,6 +186,11 @@ class SceneGraphRunner(Runner):
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        if isinstance(optim_wrapper, dict) and 'decay_images' in optim_wrapper:
+            # Like a prior, the weight decay counts for less as the labelled images grow in number.
+            optim_wrapper = copy.deepcopy(optim_wrapper)
+            share = optim_wrapper.pop('decay_images') / len(self.images['train'])
+            optim_wrapper['optimizer']['weight_decay'] *= min(share, 1)
         # With a paramwise_cfg, mmengine logs a line or a warning for each of hundreds of weights.
         disabled, self.logger.disabled = self.logger.disabled, True
         try:

@@ -28,6 +28,7 @@ SETTINGS = (
     'detector_from',
     'encoder_from',
     'train_relations',
+    'unlabelled',
 )
 
 

@@ -23,7 +23,7 @@ Scan = Callable[[Callable[[np.ndarray, Batch], Any]], list[Any]]
 
 class _ToDevice(BaseDataPreprocessor):
     def forward(self, data: dict[str, Any], training: bool = False) -> dict[str, Batch]:
-        return {'batch': data['batch'].to(self.device)}
+        return {key: part.to(self.device) for key, part in data.items() if isinstance(part, Batch)}
 
 
 class BatchModel(BaseModel):
@@ -66,10 +66,18 @@ class BatchModel(BaseModel):
     def after_step(self) -> None:
         """Update what is reduced over ranks. Every rank calls this after each optimiser step."""
 
-    def forward(self, batch: Batch, mode: str = 'predict') -> dict[str, Tensor] | list[SceneGraph]:
-        return self.loss(batch) if mode == 'loss' else self.predict(batch)
+    def forward(
+        self, batch: Batch, mode: str = 'predict', unlabelled: Batch | None = None
+    ) -> dict[str, Tensor] | list[SceneGraph]:
+        if mode != 'loss':
+            return self.predict(batch)
+        return self.loss(batch) | ({} if unlabelled is None else self.unlabelled_loss(unlabelled))
 
     def loss(self, batch: Batch) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def unlabelled_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the losses on images whose relations nobody has annotated."""
         raise NotImplementedError
 
     def predict(self, batch: Batch) -> list[SceneGraph]:

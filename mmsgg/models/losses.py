@@ -23,18 +23,34 @@ class PooledCrossEntropy(nn.Module):
 
     Args:
         beta: The weight of a pseudo-labelled pair.
+        conditional: A pseudo-label says only which predicate a pair has if it is related. The pair
+            is still trained as unrelated, so that self-training leaves the ranking alone.
     """
 
-    def __init__(self, beta: float = 1.0) -> None:
+    def __init__(self, beta: float = 1.0, conditional: bool = False) -> None:
         super().__init__()
-        self.beta = beta
+        self.beta, self.conditional = beta, conditional
 
     def forward(
         self, logits: Tensor, labels: Tensor, pseudo: Tensor, weights: Tensor | float = 1.0
     ) -> Tensor:
-        losses = weights * F.cross_entropy(logits.float(), labels, reduction='none')
-        background = labels == background_label(logits.size(1) - 1)
-        return self.reduce(losses.where(~pseudo, self.beta * losses), background, pseudo)
+        unrelated = background_label(logits.size(1) - 1)
+        if not self.conditional:
+            losses = F.cross_entropy(logits.float(), labels, reduction='none')
+            losses = losses.where(~pseudo, self.beta * losses)
+        else:
+            losses = F.cross_entropy(
+                logits.float(), labels.where(~pseudo, unrelated), reduction='none'
+            )
+            losses = losses + self.of_pseudo_labels(logits, labels, pseudo)
+        return self.reduce(weights * losses, labels == unrelated, pseudo)
+
+    def of_pseudo_labels(self, logits: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
+        """Return the (m,) losses of the pseudo-labels alone, for pairs that nobody annotated."""
+        among = logits[:, :-1] if self.conditional else logits
+        return (
+            self.beta * pseudo * F.cross_entropy(among.float(), labels * pseudo, reduction='none')
+        )
 
     def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
         return losses.sum() / max(len(losses), 1)

@@ -28,6 +28,8 @@ def all_pairs(batch: Batch) -> Tensor:
 
 
 def in_chunks(pairs: Tensor) -> tuple[Tensor, ...]:
+    if torch.compiler.is_exporting():  # an exported graph takes any number of pairs
+        return (pairs,)
     return pairs.tensor_split(1 + len(pairs) // PAIR_CHUNK)
 
 
@@ -66,16 +68,41 @@ class PairSampler:
         max_pairs: At most this many pairs per image.
         max_annotated: At most this many of them annotated. Unannotated pairs fill the rest.
         by_score: In SGDet, draw those from twice as many of the best detected.
+        every_predicate: A pair with several predicates comes once with each, not with one of them.
     """
 
     def __init__(
-        self, max_pairs: int = 1024, max_annotated: int = 256, by_score: bool = False
+        self,
+        max_pairs: int = 1024,
+        max_annotated: int = 256,
+        by_score: bool = False,
+        every_predicate: bool = False,
     ) -> None:
         self.max_pairs, self.by_score = max_pairs, by_score
+        self.every_predicate = every_predicate
         self.max_annotated = min(max_annotated, max_pairs)
 
     def __call__(self, batch: Batch, num_predicates: int) -> tuple[Tensor, Tensor]:
         """Return (m, 2) pairs and their (m,) labels."""
+        pairs, labels = self._draw(batch, num_predicates)
+        if not self.every_predicate:
+            return pairs, labels
+        annotated = annotated_predicates(batch, pairs, num_predicates)
+        unrelated = labels == background_label(num_predicates)
+        rows, labels = torch.column_stack([annotated, unrelated]).nonzero().unbind(1)
+        return pairs[rows], labels
+
+    def unlabelled(self, batch: Batch) -> Tensor:
+        """Return (m, 2) pairs of images without relations; in SGDet, the best detected."""
+        pairs, most = all_pairs(batch), max(batch.counts)
+        if most * (most - 1) <= self.max_pairs:
+            return pairs
+        if batch.truth is not None:
+            return pairs[most_confident(batch, pairs) < self.max_pairs]
+        tickets = torch.rand(len(pairs), device=pairs.device)
+        return pairs[rank_in_group(batch.images[pairs[:, 0]], tickets) < self.max_pairs]
+
+    def _draw(self, batch: Batch, num_predicates: int) -> tuple[Tensor, Tensor]:
         assert batch.labels is not None and batch.relations is not None
         pairs = all_pairs(batch)
         labels = _label_pairs(batch, pairs, num_predicates)

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,13 +15,13 @@ from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from .background import IGNORED, background_label, foreground_probs, with_background
-from .base_model import BatchModel, Cfg, accepts, build_part
+from .base_model import BatchModel, Cfg, Scan, accepts, build_part
 from .debiasers import Debiaser
 from .detections import label_detections, label_nms
 from .features import FeatureExtractor, Features
 from .layers import WordTable
 from .layers.relation_encoder import RelationEncoder
-from .pairs import all_pairs, most_confident
+from .pairs import all_pairs, annotated_predicates, most_confident
 from .pseudo_labellers import PseudoLabeller
 from .ranking import object_graphs, rank_graphs
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
@@ -132,6 +132,7 @@ class SceneGraphModel(BatchModel):
         self.pseudo_labeller: PseudoLabeller | None = build_part(
             pseudo_labeller, statistics=statistics
         )
+        self._show_student()
 
     @property
     def encoder(self) -> nn.Module | None:
@@ -153,6 +154,9 @@ class SceneGraphModel(BatchModel):
         for table in tables:
             table.fill(vectors(table.names))
 
+    def before_training(self, scan: Scan) -> None:
+        self._show_student()
+
     def loss(self, batch: Batch) -> dict[str, Tensor]:
         batch = self._with_targets(self.detect(batch))
         if max(batch.counts) < 2:
@@ -163,13 +167,7 @@ class SceneGraphModel(BatchModel):
         features = self.features(batch)
         output = self._score(batch, features, pairs, for_training=True)
         losses, logits = features.losses | output.losses, output.predicate_logits
-        pseudo = torch.zeros_like(labels, dtype=torch.bool)
-        if self.pseudo_labeller is not None:
-            offered = (
-                labels if output.open_pairs is None else labels.where(output.open_pairs, IGNORED)
-            )
-            guesses, pseudo = self.pseudo_labeller(batch, pairs, logits, offered)
-            labels = guesses.where(pseudo, labels)
+        labels, pseudo = self._pseudo_labels(batch, pairs, output, labels)
         weights = torch.ones_like(labels, dtype=torch.float32)
         pair_labels = output.object_labels[pairs]
         for debiaser in self.debiasers:
@@ -185,6 +183,29 @@ class SceneGraphModel(BatchModel):
             assert batch.labels is not None
             losses['loss_object'] = self.object_loss(output.object_logits.float(), batch.labels)
         return losses
+
+    def unlabelled_loss(self, batch: Batch) -> dict[str, Tensor]:
+        """Only pseudo-labels teach here: no part sees a pair of these images as unrelated."""
+        batch = replace(self.detect(batch), relations=None)
+        if max(batch.counts) < 2:
+            return {'loss_unlabelled': batch.boxes.new_zeros(())}
+        pairs = self.pair_sampler.unlabelled(batch)
+        output = self._score(batch, self.features(batch), pairs, for_training=True)
+        losses = self.relation_loss.of_pseudo_labels(
+            output.predicate_logits, *self._pseudo_labels(batch, pairs, output)
+        )
+        return {'loss_unlabelled': losses.mean()}
+
+    def propose(self, batch: Batch) -> Tensor:
+        """Return the (k, 3) pseudo-labels that the unannotated pairs of given boxes get now."""
+        batch = self.detect(batch)
+        if max(batch.counts) < 2:
+            return batch.images.new_zeros(0, 3)
+        pairs = all_pairs(batch)
+        pairs = pairs[~annotated_predicates(batch, pairs, self.num_predicates).any(1)]
+        output = self._score(batch, self.features(batch), pairs, for_training=True)
+        labels, pseudo = self._pseudo_labels(batch, pairs, output)
+        return torch.column_stack([pairs, labels])[pseudo]
 
     def after_step(self) -> None:
         for debiaser in self.debiasers:
@@ -215,10 +236,7 @@ class SceneGraphModel(BatchModel):
         if self.max_test_pairs is not None and self.task == 'sgdet':
             pairs = pairs[most_confident(batch, pairs) < self.max_test_pairs]
         features = self.features(batch)
-        score = partial(self._score, batch, features, pairs, for_training)
-        output = score(keep)
-        for debiaser in () if for_training else self.debiasers:
-            output = replace(output, predicate_logits=debiaser.correct(output, score))
+        output = self.score_pairs(batch, features, pairs, for_training, keep)
         labels, probs = output.object_labels, features.class_probs[:, :-1]
         if output.object_logits is not None:
             probs = foreground_probs(output.object_logits)
@@ -226,6 +244,42 @@ class SceneGraphModel(BatchModel):
             labels = label_nms(batch, probs)
         logits, scores = output.predicate_logits, probs.gather(1, labels[:, None])[:, 0]
         return Inference(batch, pairs, logits, labels, scores, output.relation_features)
+
+    def score_pairs(
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        for_training: bool = False,
+        keep: bool = False,
+    ) -> HeadOutput:
+        """Run the head, and correct its logits for prediction. The options are :meth:`infer`'s."""
+        score = partial(self._score, batch, features, pairs, for_training)
+        output = score(keep)
+        for debiaser in () if for_training else self.debiasers:
+            output = replace(output, predicate_logits=debiaser.correct(output, score))
+        return output
+
+    def _show_student(self) -> None:
+        if self.pseudo_labeller is not None:
+            parts = {'features': self.features, 'relation_head': self.relation_head}
+            self.pseudo_labeller.attach(nn.ModuleDict(parts))
+
+    @torch.no_grad()
+    def _pseudo_labels(
+        self, batch: Batch, pairs: Tensor, output: HeadOutput, labels: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Return the (m,) labels, by default background, with pseudo-labels in; and their mask."""
+        if labels is None:
+            labels = torch.full_like(pairs[:, 0], background_label(self.num_predicates))
+        if (labeller := self.pseudo_labeller) is None:
+            return labels, torch.zeros_like(labels, dtype=torch.bool)
+        if (teacher := labeller.teacher) is not None:
+            features = teacher['features'](batch)
+            output = self._score(batch, features, pairs, True, head=teacher['relation_head'])
+        offered = labels if output.open_pairs is None else labels.where(output.open_pairs, IGNORED)
+        guesses, pseudo = labeller(batch, pairs, output.predicate_logits, offered)
+        return guesses.where(pseudo, labels), pseudo
 
     def _with_targets(self, batch: Batch) -> Batch:
         """Apply the debiasers to the annotated relations and, in SGDet, move them to detections."""
@@ -250,12 +304,14 @@ class SceneGraphModel(BatchModel):
         pairs: Tensor,
         for_training: bool,
         keep: bool = False,
+        head: Any = None,
     ) -> HeadOutput:
         if self.spec.labels_given and self.task != 'predcls':
             batch = replace(batch, labels=self._detected_labels(batch, features))
         keep = keep or any(debiaser.reads_features for debiaser in self.debiasers)
-        with self.relation_head.recording() if keep else nullcontext() as chunks:
-            output = self.relation_head(batch, features, pairs)
+        head = head or self.relation_head
+        with head.recording() if keep else nullcontext() as chunks:
+            output = head(batch, features, pairs)
         if chunks is not None:
             output = replace(output, relation_features=torch.cat(chunks))
         bias = self.frequency_bias

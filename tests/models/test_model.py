@@ -46,7 +46,7 @@ def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device
         losses = model.loss(batch)
     sum(losses.values()).backward()
     refined = task == 'sgcls' or (task == 'sgdet' and not head.startswith(('bgnn', 'hetsgg')))
-    assert ('loss_object' in losses) == refined
+    assert ('loss_object' in losses) == (refined and head != 'lite')
     assert model.pseudo_labeller.pending[4].sum() > 0
     assert not model.detector.training
     assert_trained(model)

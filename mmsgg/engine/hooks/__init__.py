@@ -1,5 +1,6 @@
 from .catm import CATMHook
 from .checkpoints import CheckpointKeeperHook
 from .pictures import PictureHook
+from .recovery import RecoveryHook
 
-__all__ = ['CATMHook', 'CheckpointKeeperHook', 'PictureHook']
+__all__ = ['CATMHook', 'CheckpointKeeperHook', 'PictureHook', 'RecoveryHook']

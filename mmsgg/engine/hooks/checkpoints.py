@@ -20,12 +20,12 @@ class CheckpointKeeperHook(Hook):
     mmengine's CheckpointHook pickles, and deletes the best checkpoint before it writes the next.
 
     Args:
-        watch: The validation score that decides; higher is better.
+        watch: The validation score that decides; higher is better. With None, the last weights win.
     """
 
     priority = 'VERY_LOW'
 
-    def __init__(self, watch: str) -> None:
+    def __init__(self, watch: str | None) -> None:
         self.watch = watch
         self.best = -math.inf
 
@@ -41,6 +41,8 @@ class CheckpointKeeperHook(Hook):
         barrier()
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
+        if self.watch is None:
+            return self.after_unvalidated_round(runner)
         scores = {key: value for key, value in (metrics or {}).items() if value is not None}
         if self.watch not in scores:
             raise InputError(f'Cannot watch {self.watch}: validation gives {", ".join(scores)}.')

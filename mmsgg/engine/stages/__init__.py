@@ -3,6 +3,7 @@ from .chain import open_stage, run_stages
 from .pretrain import EncoderStage
 from .relabel import RelabelStage
 from .train import DetectorStage, TrainStage
+from .tune import TuneStage
 
 __all__ = [
     'DetectorStage',
@@ -10,6 +11,7 @@ __all__ = [
     'RelabelStage',
     'Stage',
     'TrainStage',
+    'TuneStage',
     'open_stage',
     'run_stages',
 ]

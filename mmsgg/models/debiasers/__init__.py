@@ -6,6 +6,7 @@ from .ietrans import IETrans
 from .logit_adjustment import LogitAdjustment
 from .nice import NICEMissing, NICENoisy
 from .pcpl import PCPL
+from .recall_balance import RecallBalance
 from .relabeller import Relabeller
 from .resampling import BiLevelResampling
 from .reweighting import Reweighting
@@ -24,6 +25,7 @@ __all__ = [
     'LogitAdjustment',
     'NICEMissing',
     'NICENoisy',
+    'RecallBalance',
     'Relabeller',
     'Reweighting',
     'SemanticAdjustment',

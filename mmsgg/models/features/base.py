@@ -48,5 +48,5 @@ def class_probs(batch: Batch, num_classes: int, labels_given: bool) -> Tensor:
     if not labels_given:
         return batch.features['logits'].float().softmax(1)
     assert batch.labels is not None
-    probs = batch.boxes.new_zeros(len(batch.boxes), with_background(num_classes))
+    probs = batch.boxes.new_zeros(batch.boxes.size(0), with_background(num_classes))
     return probs.scatter_(1, batch.labels[:, None], 1)

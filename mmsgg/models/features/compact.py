@@ -25,6 +25,7 @@ class CompactFeatures(FeatureExtractor):
 
     Args:
         channels: The widths of the detector's outputs.
+        pair_dim: With 0 there are no pair features, and no map is needed.
         visual_gain: Scales them on the way to the head. Below 1, pixels are learned more slowly
             than labels and geometry, and so overfit a small dataset less.
         classifier_gain: Scales them on the way to the SGCls classifier.
@@ -41,22 +42,25 @@ class CompactFeatures(FeatureExtractor):
         classifier_gain: float = 1.0,
     ) -> None:
         super().__init__()
-        if channels and not {'objects', 'map'} <= channels.keys():
+        needed = ['objects', 'map'] if pair_dim else ['objects']
+        if channels and not set(needed) <= channels.keys():
             raise InputError(
-                f'CompactFeatures needs the outputs objects and map; the detector has '
+                f'CompactFeatures needs the outputs {" and ".join(needed)}; the detector has '
                 f'{", ".join(channels)}.'
             )
         self.visual_gain, self.classifier_gain = visual_gain, classifier_gain
         self.num_classes, self.labels_given = num_classes, labels_given
         self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
-        self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
-        self.pair_output = nn.Sequential(
-            nn.ReLU(), nn.Linear(pair_dim, pair_dim), nn.ReLU(), nn.Linear(pair_dim, pair_dim)
-        )
+        if pair_dim:
+            self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
+            self.pair_output = nn.Sequential(
+                nn.ReLU(), nn.Linear(pair_dim, pair_dim), nn.ReLU(), nn.Linear(pair_dim, pair_dim)
+            )
         self.crops = self.project = self.classify = self.regions = None
         if channels:
             self.crops = _Standardise(channels['objects'])
             self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
+        if channels and pair_dim:
             self.regions = nn.Sequential(
                 _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
             )
@@ -78,6 +82,8 @@ class CompactFeatures(FeatureExtractor):
         return Features(objects, probs, partial(self._pair_features, batch), losses)
 
     def _pair_features(self, batch: Batch, pairs: Tensor) -> Tensor:
+        if not self.pair_dim:
+            return batch.boxes.new_zeros(pairs.size(0), 0)
         subjects, objects = batch.unit_boxes[pairs].unbind(1)
         hidden = self.geometry(pair_code(subjects, objects))
         if self.regions is not None:

@@ -3,6 +3,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from mmsgg.registry import MODELS
 from mmsgg.structures import Statistics
 
 
@@ -34,6 +35,18 @@ class ThresholdPolicy(nn.Module):
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
         """Set thresholds from the (k,) best predicates of the validation images' pairs."""
         raise NotImplementedError
+
+
+@MODELS.register_module()
+class FixedThreshold(ThresholdPolicy):
+    """One given value for all predicates."""
+
+    def __init__(self, statistics: Statistics, value: float) -> None:
+        super().__init__()
+        self.register_buffer('thresholds', torch.ones(len(statistics.predicate_counts)) * value)
+
+    def update(self, evidence: Evidence) -> None:
+        pass
 
 
 def top_confidence(confidences: Tensor, share: float) -> Tensor:

@@ -27,6 +27,7 @@ class PseudoLabeller(nn.Module):
 
     Attributes:
         counts: (P,) pseudo-labels given so far, over all ranks.
+        teacher: The ``features`` and ``relation_head`` whose logits it wants, if not the model's.
     """
 
     counts: Tensor
@@ -36,7 +37,7 @@ class PseudoLabeller(nn.Module):
         self,
         statistics: Statistics,
         policy: dict[str, Any],
-        max_per_class: int = 3,
+        max_per_class: int | None = 3,
         needs_overlap: bool = True,
     ) -> None:
         super().__init__()
@@ -44,10 +45,14 @@ class PseudoLabeller(nn.Module):
             policy, default_args=dict(statistics=statistics)
         )
         self.max_per_class, self.needs_overlap = max_per_class, needs_overlap
+        self.teacher: nn.ModuleDict | None = None
         predicates = len(statistics.predicate_counts)
         self.register_buffer('counts', torch.zeros(predicates, dtype=torch.long))
         # This rank's Evidence and pseudo-label counts since the last step, as rows.
         self.register_buffer('pending', torch.zeros(5, predicates), persistent=False)
+
+    def attach(self, student: nn.ModuleDict) -> None:
+        """See the model's ``features`` and ``relation_head``, when built and before training."""
 
     @torch.no_grad()
     def forward(
@@ -55,14 +60,20 @@ class PseudoLabeller(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return the (m,) labels with pseudo-labels written in, and the (m,) mask of those."""
         predicates = len(self.counts)
-        confidence, guess = best_foreground(logits)
+        confidence, guess = self.propose(logits)
         candidate = (labels == background_label(predicates)) & self.eligible(batch, pairs)
         passing = candidate & (confidence >= self.policy.thresholds[guess])
-        groups = torch.where(passing, batch.images[pairs[:, 0]] * predicates + guess, -1)
-        chosen = passing & (rank_in_group(groups, confidence) < self.max_per_class)
+        chosen = passing
+        if self.max_per_class is not None:
+            groups = torch.where(passing, batch.images[pairs[:, 0]] * predicates + guess, -1)
+            chosen = passing & (rank_in_group(groups, confidence) < self.max_per_class)
         rows = [candidate, candidate * confidence, passing, passing * confidence, chosen]
         self.pending.index_add_(1, guess, torch.stack(rows))
         return torch.where(chosen, guess, labels), chosen
+
+    def propose(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the (m,) confidences that meet the thresholds, and the (m,) predicates."""
+        return best_foreground(logits)
 
     def eligible(self, batch: Batch, pairs: Tensor) -> Tensor:
         """Return the (m,) mask of the pairs whose boxes allow a pseudo-label."""

@@ -4,6 +4,7 @@ from .bgnn import BGNNHead
 from .dtrans import DTransHead
 from .frequency import FrequencyHead
 from .hetsgg import HetSGGHead
+from .lite import LiteHead
 from .motif import MotifHead
 from .penet import PENetHead
 from .sepir import SePiRHead
@@ -17,6 +18,7 @@ __all__ = [
     'HeadOutput',
     'HeadSpec',
     'HetSGGHead',
+    'LiteHead',
     'MotifHead',
     'PENetHead',
     'RelationHead',

@@ -41,6 +41,9 @@ class RelationHead(nn.Module):
     NICE work on and the inferencer returns.
     """
 
+    #: Whether ``forward`` traces for any number of objects, as an export to ONNX needs.
+    exportable = False
+
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         """Score (m, 2) pairs of subject and object; the batch has at least one object.
 

@@ -1,0 +1,6 @@
+# Motif with mmsgg's own pseudo-labeller in place of the paper's.
+_base_ = [
+    '../../_base_/default.py',
+    '../../_base_/models/motif.py',
+    '../../_base_/stages/teacher.py',
+]
