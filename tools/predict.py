@@ -23,6 +23,7 @@ def main() -> None:
     add('--pictures', action=argparse.BooleanOptionalAction, default=True, help='draw the graphs')
     add('--batch-size', type=int, default=8, help='(%(default)s)')
     add('--device', help='such as cpu or cuda:1 (the GPU, if there is one)')
+    add('--amp', action='store_true', help='compute in bfloat16')
     add('--imports', nargs='+', default=[], metavar='MODULE', help='that register your own parts')
     args = parser.parse_args()
 
@@ -32,7 +33,7 @@ def main() -> None:
 
     with plain_errors():
         import_modules(args.imports)
-        model = SceneGraphInferencer(args.model, args.device)
+        model = SceneGraphInferencer(args.model, args.device, args.amp)
         if args.boxes:
             requests = requests_from_coco(
                 args.inputs, args.boxes, not args.relabel, model.vocabulary

@@ -14,13 +14,19 @@ from .results import draw_result, to_networkx
 from .run import run_test, run_training
 
 if TYPE_CHECKING:
+    from .benchmarking import benchmark
     from .exporting import export_onnx
     from .inferencer import SceneGraphInferencer
 
-LAZY = {'SceneGraphInferencer': 'inferencer', 'export_onnx': 'exporting'}
+LAZY = {
+    'SceneGraphInferencer': 'inferencer',
+    'benchmark': 'benchmarking',
+    'export_onnx': 'exporting',
+}
 
 __all__ = [
     'SceneGraphInferencer',
+    'benchmark',
     'browse_dataset',
     'compare',
     'describe_dataset',

@@ -26,10 +26,12 @@ def compare(
     seeds: Sequence[int],
     work_dir: str | Path,
     columns: Sequence[str] = COLUMNS,
+    max_seeds: Mapping[str, int] | None = None,
 ) -> str:
     """Run each config with each seed in ``work_dir/<name>/seed_<seed>``, on the first's cache.
 
     A finished run is skipped and an interrupted one resumed. One with other settings is refused.
+    ``max_seeds`` gives slow configs, by name, only the first so many seeds.
 
     Returns:
         A Markdown table of the test scores' mean and range, also kept as ``work_dir/table.md``.
@@ -40,7 +42,7 @@ def compare(
     table.align = 'l'
     for name, base in configs.items():
         runs = []
-        for seed in dict.fromkeys(seeds):
+        for seed in list(dict.fromkeys(seeds))[: (max_seeds or {}).get(name)]:
             cfg, folder = copy.deepcopy(base), Path(work_dir, name, f'seed_{seed}')
             options = dict(work_dir=str(folder), cache_dir=cache_dir, resume=True)
             cfg.merge_from_dict(options | {'randomness.seed': seed})

@@ -43,9 +43,10 @@ class SceneGraphInferencer:
     Args:
         model: That file, a folder that holds it, or a Hugging Face model that does.
         device: By default the GPU, if there is one.
+        amp: Compute in bfloat16, which is faster where the hardware has it, and less exact.
     """
 
-    def __init__(self, model: str | Path, device: str | None = None) -> None:
+    def __init__(self, model: str | Path, device: str | None = None, amp: bool = False) -> None:
         on_hub = (
             re.fullmatch(r'\w[\w.-]*/[\w.-]+', name := str(model)) and '.safetensors' not in name
         )
@@ -57,7 +58,7 @@ class SceneGraphInferencer:
             raise InputError(f'{self.path} holds a detector or an encoder, but no relation head.')
         self._config = trusted(self._saved.config, self.path)
         self.vocabulary = self._saved.vocabulary
-        self.device = torch.device(device or get_device())
+        self.device, self.amp = torch.device(device or get_device()), amp
         self._models: dict[str, SceneGraphModel] = {}
 
     def __call__(
@@ -114,6 +115,8 @@ class SceneGraphInferencer:
         """Return the saved model for ``task``, which need not be the one it was trained for."""
         if task not in self._models:
             self._models[task] = self._build(task).to(self.device).eval()
+            if self.amp:
+                self._models[task].predict_in_bfloat16()
         return self._models[task]
 
     def _build(self, task: str) -> SceneGraphModel:
@@ -131,7 +134,6 @@ class SceneGraphInferencer:
                 return model
         raise InputError(f'{self.path} {NEEDS[task]}')
 
-    @torch.no_grad()
     def _see(self, model: SceneGraphModel, request: Request) -> tuple[Sample, dict[str, Any]] | str:
         """Return an image's sample and detector outputs, or why it cannot be read."""
         try:
@@ -139,15 +141,8 @@ class SceneGraphInferencer:
         except InputError as error:
             logging.getLogger('mmsgg').warning(error)
             return str(error)
-        sample, detector = Sample(request.image_id, '', image.size, request.graph), model.detector
-        if not detector.channels:
-            return sample, {}
-        inputs = {
-            k: v.to(self.device) for k, v in detector.prepare(image, sample.graph.boxes).items()
-        }
-        if (trunk := detector.trunk) is not None:
-            inputs = trunk(**inputs) | {'boxes': inputs['boxes']}
-        return sample, detector(**inputs)
+        sample = Sample(request.image_id, '', image.size, request.graph)
+        return sample, model.see(image, sample.graph.boxes)
 
     def _predict(
         self, model: SceneGraphModel, seen: list[Any], top_k: int, threshold: float, features: bool

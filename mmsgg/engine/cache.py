@@ -141,7 +141,7 @@ class DetectorCache:
         typical = positions[np.abs(boxes[positions] - boxes[positions].mean()).argmin()]
         self._check_space(len(self._encode(read(typical))) * len(todo) * ranks + SPARE_BYTES)
         name = f'{type(self.detector).__name__} on {title}'
-        bar = tqdm(todo, name, unit='image', disable=get_dist_info()[0] > 0)
+        bar = tqdm(todo, name, unit='image', delay=2, disable=get_dist_info()[0] > 0)
         for (key, _), inputs in zip(bar, _prefetch(read, positions), strict=True):
             with atomic_write(_entry(self.folder, key)) as file:
                 file.write(self._encode(inputs))

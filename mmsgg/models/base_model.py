@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from mmengine.model import BaseDataPreprocessor, BaseModel
-from torch import Tensor
+from PIL.Image import Image
+from torch import Tensor, nn
 
 from mmsgg.registry import MODELS
 from mmsgg.structures import SceneGraph, Statistics, Vocabulary
@@ -15,7 +17,9 @@ from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from .detectors import Detector
+from .products import use_fast_products
 
+LARGE = 2**16
 Cfg = dict[str, Any]
 # Applies a function to (image indices, batch) for every training batch, and lists the results.
 Scan = Callable[[Callable[[np.ndarray, Batch], Any]], list[Any]]
@@ -39,6 +43,7 @@ class BatchModel(BaseModel):
 
     #: What a training image must have: 'relations', 'boxes' (to train the detector), or 'images'.
     learns_from = 'relations'
+    bfloat16_on = False
     pseudo_labeller: Any
 
     def __init__(
@@ -50,6 +55,7 @@ class BatchModel(BaseModel):
         offered = {'vocabulary': vocabulary, 'task': task}
         wanted = {name: value for name, value in offered.items() if accepts(detector, name)}
         self.detector: Detector = build_part(detector, **wanted)
+        use_fast_products(self.detector)
         if task not in self.detector.tasks:
             raise InputError(
                 f'The detector {detector["type"]} cannot do the task {task}, only '
@@ -84,6 +90,32 @@ class BatchModel(BaseModel):
         """Return one graph per image."""
         raise NotImplementedError
 
+    def predict_in_bfloat16(self) -> None:
+        """Use mixed precision from now on. This rounds large weights: do not save or train."""
+        self.bfloat16_on = True
+        for name, layer in self.named_modules():
+            products = isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.numel() >= LARGE
+            # Autocast would round them anew in each call. A detector keeps its own copies.
+            if products and not name.startswith('detector.'):
+                layer.bfloat16()
+
+    def precision(self) -> AbstractContextManager[Any]:
+        """Return the context in which to predict."""
+        device = self.data_preprocessor.device.type
+        return torch.autocast(device, torch.bfloat16) if self.bfloat16_on else nullcontext()
+
+    @torch.no_grad()
+    def see(self, image: Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        """Return the detector's outputs for an RGB image and its (n, 4) boxes, with no cache."""
+        if not self.detector.channels:
+            return {}
+        prepared, device = self.detector.prepare(image, boxes), self.data_preprocessor.device
+        inputs = {key: value.to(device) for key, value in prepared.items()}
+        with self.precision():
+            if (trunk := self.detector.trunk) is not None:
+                inputs = trunk(**inputs) | {'boxes': inputs['boxes']}
+            return self.detector(**inputs)
+
     @torch.no_grad()
     def detect(self, batch: Batch) -> Batch:
         """Run the detector, unless the batch holds its outputs already.
@@ -92,7 +124,8 @@ class BatchModel(BaseModel):
         """
         if not batch.inputs:
             return batch
-        return batch.with_outputs([self.detector(**inputs) for inputs in batch.inputs])
+        with self.precision():
+            return batch.with_outputs([self.detector(**inputs) for inputs in batch.inputs])
 
 
 def accepts(cfg: Cfg, argument: str) -> bool:

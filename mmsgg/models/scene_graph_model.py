@@ -22,6 +22,7 @@ from .features import FeatureExtractor, Features
 from .layers import WordTable
 from .layers.relation_encoder import RelationEncoder
 from .pairs import all_pairs, annotated_predicates, most_confident
+from .products import use_fast_products
 from .pseudo_labellers import PseudoLabeller
 from .ranking import object_graphs, rank_graphs
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
@@ -132,6 +133,7 @@ class SceneGraphModel(BatchModel):
         self.pseudo_labeller: PseudoLabeller | None = build_part(
             pseudo_labeller, statistics=statistics
         )
+        use_fast_products(self)
         self._show_student()
 
     @property
@@ -235,8 +237,9 @@ class SceneGraphModel(BatchModel):
             return Inference(batch, pairs, logits, pairs[:, 0], logits[:, 0], logits)
         if self.max_test_pairs is not None and self.task == 'sgdet':
             pairs = pairs[most_confident(batch, pairs) < self.max_test_pairs]
-        features = self.features(batch)
-        output = self.score_pairs(batch, features, pairs, for_training, keep)
+        with self.precision():
+            features = self.features(batch)
+            output = self.score_pairs(batch, features, pairs, for_training, keep)
         labels, probs = output.object_labels, features.class_probs[:, :-1]
         if output.object_logits is not None:
             probs = foreground_probs(output.object_logits)

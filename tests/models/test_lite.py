@@ -69,9 +69,9 @@ def test_recall_balance_weighs_a_hit_by_what_it_adds_to_both_recalls():
     torch.testing.assert_close(balance.correct(seen, None), seen.predicate_logits)
 
 
-def test_tuning_takes_the_best_f_that_keeps_enough_recall():
-    rows = [[60, 10, 17], [56, 20, 29], [55, 19, 28], [50, 30, 37]]
-    assert [choose(rows, keep) for keep in (1, 0.9, 0.8)] == [0, 1, 3]
+def test_tuning_takes_the_strongest_that_keeps_enough_recall():
+    rows = [59, 60, 55, 50]
+    assert [choose(rows, keep) for keep in (1, 0.9, 0.8)] == [1, 2, 3]
 
 
 def test_the_teacher_labels_related_pairs_with_rare_predicates_favoured():

@@ -24,12 +24,13 @@ from .train import TrainStage
 class TuneStage(TrainStage):
     """Tries ``cfg.tuning.strengths`` on validation, and saves the best with the earlier weights.
 
-    They go to the buffer ``tuned`` of the model's debiaser. The best has the highest F among those
-    that keep the share ``tuning.keep`` of the highest recall, both at ``tuning.k``.
+    They go to the buffer ``tuned`` of the model's debiaser. The best is the strongest that keeps
+    the share ``tuning.keep`` of the highest recall at ``tuning.k``. Mean recall does not decide: a
+    validation split has too few of the rare predicates to measure it.
     """
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
-        strengths, k = cfg.tuning.strengths, cfg.tuning.k
+        strengths, k = sorted(cfg.tuning.strengths), cfg.tuning.k
         cfg.resume = False
         runner = SceneGraphRunner.from_cfg(cfg, dataset)
         model, graphs = runner.graph_model, runner.images['val'].graphs
@@ -53,7 +54,7 @@ class TuneStage(TrainStage):
         for batches in zip(*runner.scan('val', match), strict=True):
             scores = scorer.summarize(record for records in batches for record in records)
             rows.append([scores[name] or 0.0 for name in table.field_names[1:]])
-        best = choose(rows, cfg.tuning.keep)
+        best = choose([row[0] for row in rows], cfg.tuning.keep)
         knobs[0].fill_(strengths[best])
         table.add_rows([[s, *np.round(row, 2)] for s, row in zip(strengths, rows, strict=True)])
         runner.logger.info(f'Chose the strength {strengths[best]} on validation:\n{table}')
@@ -65,7 +66,6 @@ class TuneStage(TrainStage):
         barrier()
 
 
-def choose(rows: Sequence[Sequence[float]], keep: float) -> int:
-    """From rows of R, mR and F, return that of the best F among those that keep enough R."""
-    recalls, _, harmonic = np.transpose(rows)
-    return int(np.where(recalls >= min(keep, 1) * recalls.max(), harmonic, -1).argmax())
+def choose(recalls: Sequence[float], keep: float) -> int:
+    """Return the position of the last recall that reaches the share ``keep`` of the highest."""
+    return max(i for i, recall in enumerate(recalls) if recall >= min(keep, 1) * max(recalls))

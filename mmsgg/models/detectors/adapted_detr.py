@@ -52,7 +52,7 @@ class AdaptedDetr(QueryDetector):
 
     @property
     def trunk(self) -> Detector:
-        return DetrEncoder(self.net, self.config, self.pixels).eval()
+        return DetrEncoder(self.net, self.config, self.pixels, self.folded).eval()
 
     @torch.no_grad()
     def init_for_training(self) -> None:

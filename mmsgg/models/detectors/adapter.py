@@ -15,6 +15,7 @@ from mmsgg.utils import InputError
 from mmsgg.utils.hub import model_file
 
 from .base import IMAGENET_STD, Detector
+from .folding import Folded
 from .mmdet_net import Pixels, build_net, data_sample, net_config
 
 
@@ -49,6 +50,7 @@ class MMDetDetector(Detector):
         self.config = net_config(net, len(self.classes))
         self.pixels = Pixels(image_size, self.config.data_preprocessor)
         self.net = build_net(self.config)
+        self.folded = Folded()
         self.channels = self.describe_outputs()
 
     def describe_outputs(self) -> dict[str, int]:
@@ -79,6 +81,11 @@ class MMDetDetector(Detector):
 
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
         return self.pixels.prepare(image, boxes)
+
+    def maps(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Like mmdet's ``extract_feat``, but faster while the network is frozen."""
+        maps = self.folded(self.net.backbone, pixels)
+        return self.net.neck(maps) if self.net.with_neck else maps
 
     def loss(self, batch: Batch) -> dict[str, Any]:
         """Return mmdet's losses on ``batch.inputs``, of which a random half is mirrored."""

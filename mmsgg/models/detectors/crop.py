@@ -8,6 +8,7 @@ from torch import Tensor
 from mmsgg.registry import MODELS
 
 from .base import IMAGENET_MEAN, IMAGENET_STD, Detector
+from .folding import Folded
 
 CROPS_AT_ONCE = 16
 
@@ -45,6 +46,7 @@ class CropDetector(Detector):
     ) -> None:
         super().__init__()
         self.backbone = MODELS.build(backbone).to(memory_format=torch.channels_last)
+        self.folded = Folded()
         self.crop_size, self.image_size = crop_size, image_size
         self.channels = {'objects': sum(backbone_channels), 'map': map_channels}
         self.register_buffer('mean', torch.tensor(IMAGENET_MEAN), persistent=False)
@@ -81,4 +83,4 @@ class CropDetector(Detector):
         return {'objects': torch.cat(objects), 'map': last.permute(0, 2, 3, 1) @ self.projection}
 
     def _levels(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        return self.backbone(((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        return self.folded(self.backbone, ((pixels - self.mean) / self.std).permute(0, 3, 1, 2))

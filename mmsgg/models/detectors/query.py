@@ -35,7 +35,7 @@ class QueryDetector(MMDetDetector):
 
     def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         pixels = self.pixels([image])
-        maps = [level.contiguous() for level in self.net.extract_feat(pixels)]
+        maps = [level.contiguous() for level in self.maps(pixels)]
         sample = data_sample(image.shape[:2], pixels.shape[2:])
         return self.read_out(self.net.forward_transformer(maps, [sample]), maps[0], size, boxes)
 

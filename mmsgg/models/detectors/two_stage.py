@@ -46,7 +46,7 @@ class TwoStageDetector(MMDetDetector):
 
     def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
         pixels = self.pixels([image])
-        maps = self.net.extract_feat(pixels)
+        maps = self.maps(pixels)
         levels = list(zip(maps, self.strides, strict=False))
         outputs = {
             'pyramid': torch.cat([level[0].permute(1, 2, 0).flatten(0, 1) for level, _ in levels]),

@@ -27,8 +27,8 @@ def intersection(a: Tensor, b: Tensor) -> Tensor:
 
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """Return (m,) whether the boxes share any area. Touching does not count."""
-    common = intersection(a, b)
-    return (common[:, 2:] > common[:, :2]).all(1)
+    lower, upper = a.maximum(b), a.minimum(b)
+    return (upper[:, 2] > lower[:, 0]) & (upper[:, 3] > lower[:, 1])
 
 
 def area(boxes: Tensor) -> Tensor:

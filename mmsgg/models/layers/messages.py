@@ -4,14 +4,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..pairs import PAIR_CHUNK
+from ..products import linear
 from ..segments import sum_in_group
 
 ROUTES = 4
+CACHED_VALUES = 2**17
+# For more pairs than this, it pays to lay a matrix out as `linear` wants it.
+REUSED = 32
+# The size of each run of pairs, and the (H, 2H) matrix of each route if messages have types.
+Runs = list[tuple[int, list[Tensor] | None]]
 
 
 class MessageStep(nn.Module):
-    """BGNN's gated step. Its four routes run as one batch, in this order: pair to subject, pair to
-    object, subject to pair, object to pair."""
+    """BGNN's gated step. Its four routes are pair to subject, pair to object, subject to pair and
+    object to pair. It has two halves, because only the second depends on a neck."""
+
+    bias: Tensor
 
     def __init__(self, hidden_dim: int) -> None:
         super().__init__()
@@ -23,40 +32,52 @@ class MessageStep(nn.Module):
         self.gate_bias = nn.Parameter(torch.zeros(ROUTES, 1, gates))
         self.update_objects, self.update_pairs = (nn.Linear(width, hidden_dim) for _ in range(2))
 
-    def forward(
-        self,
-        objects: Tensor,
-        relations: Tensor,
-        pairs: Tensor,
-        shares: Tensor,
-        groups: list[int] | None,
+    def runs(self, groups: list[int]) -> Runs:
+        """From the sizes of the runs of pairs of one type, return how :meth:`send` takes them."""
+        return [(sum(groups), None)]
+
+    def send(
+        self, objects: Tensor, relations: Tensor, pairs: Tensor, runs: Runs
     ) -> tuple[Tensor, Tensor]:
-        """Return the new (n, H) object states and (m, H) pair states.
+        """Return each pair's (2, m, H) messages to its two objects, and its new (m, H) state."""
+        # On the CPU, a chunk that stays in the cache takes half the time.
+        step = max(CACHED_VALUES // relations.size(1), 1) if pairs.is_cpu else PAIR_CHUNK
+        sizes = [size for size, _ in runs]
+        results = [
+            self._send(objects, own, ends, matrices)
+            for (_, matrices), states, run in zip(
+                runs, relations.split(sizes), pairs.split(sizes), strict=True
+            )
+            for own, ends in zip(states.split(step), run.split(step), strict=True)
+        ]
+        to_subjects, to_objects, states = zip(*results, strict=True)
+        return torch.cat(to_subjects + to_objects).view(2, *relations.shape), torch.cat(states)
 
-        Args:
-            shares: (2, m) the weight of each pair's message at its subject and at its object.
-            groups: The sizes of the runs of pairs of one type, where messages have types.
-        """
-        roles = pairs.T.flatten()
-        ends = objects.index_select(0, roles).view(2, *relations.shape)
-        both = relations.expand(2, -1, -1)
-        targets, sources = torch.cat([ends, both]), torch.cat([both, ends])
-        joined = torch.cat([targets, sources], dim=2)
-        joined = F.layer_norm(joined, joined.shape[2:])
-        joined = torch.addcmul(self.norm_bias, joined, self.norm_weight).relu_()
-        gates = torch.baddbmm(self.gate_bias, joined, self.gate_weight).sigmoid().mean(2)
-        gates = gates * F.pad(shares, (0, 0, 0, 2), value=1) / 2
-        messages = gates[..., None] * self.contents(joined, sources, groups)
-        at_objects = sum_in_group(roles, messages[:2].flatten(0, 1), len(objects))
-        at_pairs = messages[2] + messages[3]
-        return (
-            objects + self.update_objects(torch.cat([at_objects, objects], dim=1).relu_()),
-            relations + self.update_pairs(torch.cat([at_pairs, relations], dim=1).relu_()),
-        )
+    def receive(self, objects: Tensor, messages: Tensor, pairs: Tensor, shares: Tensor) -> Tensor:
+        """Return the new (n, H) object states, given the (2, m) weights of the messages."""
+        weighted = (messages * shares[..., None]).flatten(0, 1)
+        heard = sum_in_group(pairs.T.flatten(), weighted, len(objects))
+        return objects + self.update_objects(torch.cat([heard, objects], dim=1).relu_())
 
-    def contents(self, joined: Tensor, sources: Tensor, groups: list[int] | None) -> Tensor:
-        """Return the (4, m, H) messages before their gates."""
-        return sources
+    def _send(
+        self, objects: Tensor, relations: Tensor, pairs: Tensor, matrices: list[Tensor] | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        width, messages = relations.size(1), {}
+        for role in range(2):
+            ends = objects.index_select(0, pairs[:, role])
+            # Both directions normalise the same values, as [target, source].
+            normed = F.layer_norm(torch.cat([ends, relations], dim=1), (2 * width,))
+            for route, both, source in (
+                (role, normed, relations),
+                (role + 2, normed.roll(width, 1), ends),
+            ):
+                joined = torch.addcmul(self.norm_bias[route], both, self.norm_weight[route]).relu_()
+                gates = linear(joined, self.gate_weight[route].T, self.gate_bias[route, 0])
+                if matrices is not None:
+                    source = linear(joined, matrices[route], self.bias[route, 0])
+                messages[route] = source * (gates.sigmoid().mean(1, keepdim=True) / 2)
+        heard = torch.cat([messages[2] + messages[3], relations], dim=1).relu_()
+        return messages[0], messages[1], relations + self.update_pairs(heard)
 
 
 class TypedMessageStep(MessageStep):
@@ -80,9 +101,11 @@ class TypedMessageStep(MessageStep):
         ends = torch.stack([types, types.T, types, types.T]).view(ROUTES, -1, 1)
         self.register_buffer('end_types', ends, persistent=False)
 
-    def contents(self, joined: Tensor, sources: Tensor, groups: list[int] | None) -> Tensor:
-        assert groups is not None
-        mixtures = self.mixtures.take_along_dim(self.end_types, dim=1)
-        matrices = (mixtures @ self.bases.flatten(2)).unflatten(2, self.bases.shape[2:])
-        runs = zip(joined.split(groups, dim=1), matrices.unbind(1), strict=True)
-        return torch.cat([torch.baddbmm(self.bias, run, matrix) for run, matrix in runs], dim=1)
+    def runs(self, groups: list[int]) -> Runs:
+        present = [kind for kind, size in enumerate(groups) if size] or [0]
+        mixtures = self.mixtures.take_along_dim(self.end_types[:, present], dim=1)
+        matrices = (mixtures @ self.bases.flatten(2)).unflatten(2, self.bases.shape[2:]).mT
+        return [
+            (groups[kind], list((own.contiguous() if groups[kind] > REUSED else own).unbind()))
+            for kind, own in zip(present, matrices.unbind(1), strict=True)
+        ]

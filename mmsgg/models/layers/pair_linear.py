@@ -2,7 +2,8 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
+
+from ..products import linear
 
 
 def pair_linear(layer: nn.Linear, subjects: Tensor, objects: Tensor) -> Callable[[Tensor], Tensor]:
@@ -11,7 +12,7 @@ def pair_linear(layer: nn.Linear, subjects: Tensor, objects: Tensor) -> Callable
     The layer is linear, so each half of it is applied once per object instead of once per pair.
     """
     weights = layer.weight.chunk(2, dim=1)
-    first, second = F.linear(subjects, weights[0], layer.bias), F.linear(objects, weights[1])
+    first, second = linear(subjects, weights[0], layer.bias), linear(objects, weights[1])
     return lambda pairs: first.index_select(0, pairs[:, 0]) + second.index_select(0, pairs[:, 1])
 
 

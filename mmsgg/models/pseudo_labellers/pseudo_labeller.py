@@ -60,16 +60,23 @@ class PseudoLabeller(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Return the (m,) labels with pseudo-labels written in, and the (m,) mask of those."""
         predicates = len(self.counts)
-        confidence, guess = self.propose(logits)
         candidate = (labels == background_label(predicates)) & self.eligible(batch, pairs)
-        passing = candidate & (confidence >= self.policy.thresholds[guess])
-        chosen = passing
+        # Leaving the others out saves work on the CPU; a GPU would wait for their number.
+        rows = (
+            candidate.nonzero()[:, 0]
+            if pairs.is_cpu
+            else torch.arange(len(pairs), device=pairs.device)
+        )
+        confidence, guess = self.propose(logits.index_select(0, rows))
+        open_ = candidate[rows]
+        chosen = passing = open_ & (confidence >= self.policy.thresholds[guess])
         if self.max_per_class is not None:
-            groups = torch.where(passing, batch.images[pairs[:, 0]] * predicates + guess, -1)
+            groups = torch.where(passing, batch.images[pairs[rows, 0]] * predicates + guess, -1)
             chosen = passing & (rank_in_group(groups, confidence) < self.max_per_class)
-        rows = [candidate, candidate * confidence, passing, passing * confidence, chosen]
-        self.pending.index_add_(1, guess, torch.stack(rows))
-        return torch.where(chosen, guess, labels), chosen
+        evidence = [open_, open_ * confidence, passing, passing * confidence, chosen]
+        self.pending.index_add_(1, guess, torch.stack(evidence))
+        labels = labels.index_copy(0, rows, guess.where(chosen, labels[rows]))
+        return labels, candidate.index_copy_(0, rows, chosen)
 
     def propose(self, logits: Tensor) -> tuple[Tensor, Tensor]:
         """Return the (m,) confidences that meet the thresholds, and the (m,) predicates."""
@@ -77,7 +84,8 @@ class PseudoLabeller(nn.Module):
 
     def eligible(self, batch: Batch, pairs: Tensor) -> Tensor:
         """Return the (m,) mask of the pairs whose boxes allow a pseudo-label."""
-        return overlap(*batch.boxes[pairs].unbind(1)) | (not self.needs_overlap)
+        ends = (batch.boxes.index_select(0, column) for column in pairs.unbind(1))
+        return overlap(*ends) | (not self.needs_overlap)
 
     def step(self) -> None:
         """Update the thresholds from all ranks' candidates. ``CATMHook`` calls this."""

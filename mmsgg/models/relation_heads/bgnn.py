@@ -68,9 +68,9 @@ class BGNNHead(RelationHead):
         if spec.boxes_given and not spec.labels_given:
             self.classify_objects = nn.Linear(hidden_dim, with_background(spec.num_classes))
 
-    def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int] | None]:
-        """Return the (m,) order in which the steps take the pairs, and their ``groups``."""
-        return torch.arange(len(pairs), device=pairs.device), None
+    def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int]]:
+        """Return the (m,) order in which the steps take the pairs, and the sizes of its runs."""
+        return torch.arange(len(pairs), device=pairs.device), [len(pairs)]
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         order, groups = self.arrange(features, pairs)
@@ -89,6 +89,9 @@ class BGNNHead(RelationHead):
         ones, losses = torch.ones_like(pairs[:, 0], dtype=torch.float32), []
         edges = Edges(ones, ones)
         necks: list[Neck | None] = [*self.necks] or [None]
+        steps: list[Any] = [(step, step.runs(groups)) for step in self.steps]  # type: ignore[operator]
+        # Every round's first step sends the same.
+        first = [step.send(*start, pairs, runs) for step, runs in steps[:1]]
         for neck in necks:
             if neck is not None:
                 states = objects.detach(), relations.detach()
@@ -97,8 +100,9 @@ class BGNNHead(RelationHead):
             with torch.set_grad_enabled(torch.is_grad_enabled() and neck is necks[-1]):
                 objects, relations = start
                 shares = edges.shares(pairs, len(objects))
-                for step in self.steps:
-                    objects, heard = step(objects, relations, pairs, shares, groups)
+                for number, (step, runs) in enumerate(steps):
+                    sent, heard = step.send(objects, relations, pairs, runs) if number else first[0]
+                    objects = step.receive(objects, sent, pairs, shares)
                     relations = heard if listening is None else heard.where(listening, relations)
             # Autocast would reuse the weights that it has just cast without their gradients.
             torch.clear_autocast_cache()

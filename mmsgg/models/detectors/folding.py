@@ -1,0 +1,59 @@
+"""A frozen ResNet with its batch norms folded into its convolutions."""
+
+import copy
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+# In these, each batch norm is defined right after the convolution that it alone reads.
+RESNETS = ('ResNet', 'ResNeXt', 'TorchvisionResNet')
+# The CPU's kernels fill a vector with one group's channels, so narrower groups run no faster.
+MIN_GROUP_WIDTH = 16
+
+
+class Folded:
+    """Runs a frozen ResNet through a folded copy, and any other backbone as it is.
+
+    This is no module, so checkpoints hold the original alone. The copy follows its weights.
+    """
+
+    def __init__(self) -> None:
+        self.key: Any = None
+
+    def __call__(self, network: nn.Module, pixels: Tensor) -> Any:
+        tensors = [*network.parameters(), *network.buffers()]
+        known = type(network).__name__ in RESNETS
+        if not known or network.training or any(tensor.requires_grad for tensor in tensors):
+            return network(pixels)
+        device = pixels.device.type
+        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
+        if (key := (dtype, pixels.device, [tensor._version for tensor in tensors])) != self.key:
+            self.key, self.copy = (
+                key,
+                fold(network).to(dtype=dtype, memory_format=torch.channels_last),
+            )
+        return self.copy(pixels)
+
+
+def fold(network: nn.Module) -> nn.Module:
+    folded = copy.deepcopy(network)
+    for parent in list(folded.modules()):
+        for (name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                setattr(parent, name, _widened(fuse_conv_bn_eval(conv, norm)))
+                setattr(parent, norm_name, nn.Identity())
+    return folded
+
+
+def _widened(conv: nn.Conv2d) -> nn.Conv2d:
+    """Join narrow groups, with zero weights between them."""
+    joined = MIN_GROUP_WIDTH // conv.weight.size(1)
+    if joined > 1 and conv.groups % joined == 0:
+        blocks = conv.weight.unflatten(0, (conv.groups // joined, joined, -1))
+        diagonal = torch.eye(joined, device=blocks.device)
+        weight = torch.einsum('gjoihw,jk->gjokihw', blocks, diagonal).flatten(3, 4).flatten(0, 2)
+        conv.weight, conv.groups = nn.Parameter(weight, False), conv.groups // joined
+    return conv
