@@ -1,12 +1,13 @@
 """Every shipped config, through the whole of tools/train.py's work, on the sample."""
 
+import ast
 from pathlib import Path
 
 import pytest
 import yaml
 
 from mmsgg.apis import run_training
-from mmsgg.config import load_config, model_config, stage_config
+from mmsgg.config import as_list, load_config, model_config, stage_config
 from mmsgg.engine.checkpoint import Checkpoint
 
 from .helpers import HEADS, ROOT, tiny_config
@@ -84,3 +85,12 @@ def test_the_detector_flag_brings_and_removes_its_stages_and_settings():
     model = model_config(paper)
     assert (paper.optim_wrapper.optimizer.type, model['frequency_bias']['weight']) == ('SGD', 1)
     assert (model['word_vectors']['dim'], model['relation_head']['joint_dim']) == (200, 2048)
+
+
+def test_no_chain_of_configs_is_deeper_than_three():
+    def depth(path):
+        statements = ast.parse(path.read_text()).body
+        bases = [ast.literal_eval(s.value) for s in statements if s.targets[0].id == '_base_']
+        return max((1 + depth(path.parent / base) for base in as_list(*bases or [None])), default=0)
+
+    assert max(map(depth, CONFIGS)) == 3

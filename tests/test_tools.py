@@ -89,3 +89,25 @@ def test_every_kind_of_stage_runs_on_two_ranks(config, task, sample_root, tmp_pa
     result = python(*launch, f'configs/{config}', *flags, env=env)
     assert result.returncode == 0, result.stderr
     assert json.loads((tmp_path / 'metrics.json').read_text())['R@100'] >= 0
+
+
+def test_the_benchmark_needs_no_data_and_counts_the_heads_work(tmp_path):
+    flags = [
+        '--detector',
+        'tiny',
+        '--boxes',
+        '20',
+        '--seconds',
+        '0',
+        '--device',
+        'cpu',
+        '--out',
+        'b.json',
+    ]
+    result = python(ROOT / 'tools/benchmark.py', 'lite_vg.py', *flags, cwd=tmp_path)
+    assert 'train_images_per_s' in result.stdout, result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ['b.json']
+    figures = json.loads((tmp_path / 'b.json').read_bytes())
+    head = 2 * 20 * 19 * 256 * (36 + 256 + 51) / 1e9
+    assert head < figures['predict_gflop'] < 1.5 * head
+    assert min(figures[key] for key in ('train_images_per_s', 'predict_ms', 'peak_memory_gb')) > 0

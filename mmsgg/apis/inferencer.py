@@ -126,7 +126,14 @@ class SceneGraphInferencer:
         # A head that never learned to label objects can take the labels of its detector.
         for changes in ({}, {'refine_labels': False}) if able else ():
             config = self._config | dict(changes, task=task, pseudo_labeller=None)
-            model = MODELS.build(config, default_args=supplied)
+            try:
+                model = MODELS.build(config, default_args=supplied)
+            except ImportError:
+                raise
+            except Exception as error:  # the config is the file's, and so is any fault in it
+                raise InputError(
+                    f'{self.path} holds a config that builds no model: {error}'
+                ) from None
             own = model.state_dict()
             weights = {key: value for key, value in saved.weights.items() if key in own}
             if not misfits(own, weights) and (not changes or 'logits' in model.detector.channels):

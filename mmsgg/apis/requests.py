@@ -1,7 +1,6 @@
 """From the many ways to name images and their boxes to one checked list."""
 
 import difflib
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +16,7 @@ from mmsgg.structures import SceneGraph, Vocabulary
 from mmsgg.utils import InputError
 from mmsgg.utils.images import as_rgb, find_images, load_image, load_upright
 from mmsgg.utils.paths import PathIndex
-from mmsgg.utils.records import Id, as_id
+from mmsgg.utils.records import Id, as_id, as_name
 
 
 @dataclass(frozen=True)
@@ -159,7 +158,7 @@ def _graph(boxes: Any, names: Any, task: str, vocabulary: Vocabulary) -> SceneGr
 
 
 def _label(name: str, classes: Sequence[str]) -> int:
-    name = unicodedata.normalize('NFC', name.strip())
+    name = as_name(name, 'a label')
     if name in classes:
         return classes.index(name)
     if len(same := [i for i, own in enumerate(classes) if own.casefold() == name.casefold()]) == 1:

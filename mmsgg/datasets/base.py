@@ -12,6 +12,7 @@ from mmsgg.utils import InputError
 from mmsgg.utils.errors import report
 from mmsgg.utils.images import read_header
 from mmsgg.utils.memo import map_files
+from mmsgg.utils.paths import is_file
 
 SPLITS = ('train', 'val', 'test')
 MAX_BOXES = 1000
@@ -29,6 +30,8 @@ class SceneGraphDataset(ABC):
 
     #: Which files go where and where to get them, for the error when some are missing.
     layout: str
+    #: Whether a repeated triplet counts again in training, as in a benchmark's own statistics.
+    trains_on_repeats = False
 
     def __init__(self, data_root: str, cache_dir: str = 'work_dirs/cache') -> None:
         self.root = Path(data_root).expanduser()
@@ -52,6 +55,8 @@ class SceneGraphDataset(ABC):
             source = 'train' if name in missing else name
             graphs = self.checked(source)
             splits = _hold_out(graphs, missing) if source == 'train' else {name: graphs}
+            if source == 'train' and not self.trains_on_repeats:
+                splits['train'] = splits['train'].without_repeats()
             if source == 'train' and self._labelled is not None:
                 splits['train'] = _with_few_labels(splits['train'], *self._labelled)
             if source == 'train' and self._hidden is not None:
@@ -103,7 +108,7 @@ class SceneGraphDataset(ABC):
 
     def headers(self, paths: np.ndarray) -> np.ndarray:
         """Return (N, 3) stored width, height and EXIF quarter turn; zeros without a good file."""
-        found = np.array([Path(path).is_file() for path in paths], dtype=bool)
+        found = np.array([is_file(path) for path in paths], dtype=bool)
         headers = np.zeros((len(paths), 3), dtype=np.int64)
         if found.any():
             headers[found] = map_files(_header_or_zeros, paths[found].tolist(), self.cache_dir)
@@ -118,7 +123,7 @@ class SceneGraphDataset(ABC):
                 sizes[i] = read_header(graphs.paths[i])[:2]
             except InputError as error:
                 path = Path(graphs.paths[i])
-                fault = error if path.exists() else f'its file {path} is missing.'
+                fault = error if is_file(path) else f'its file {path} is missing.'
                 image = f'{graphs.source}: image {graphs.image_ids[i]}'
                 report(f'{image} has no width and height, and {fault}')
         return replace(graphs, sizes=sizes)

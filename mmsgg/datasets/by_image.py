@@ -8,7 +8,16 @@ import numpy as np
 
 from mmsgg.structures import GraphSet, Vocabulary
 from mmsgg.utils import InputError
-from mmsgg.utils.records import as_index, as_list, as_name, as_number, as_object, parse_records
+from mmsgg.utils.records import (
+    Id,
+    as_id,
+    as_index,
+    as_list,
+    as_name,
+    as_number,
+    as_object,
+    parse_records,
+)
 
 
 class ImageRecord(NamedTuple):
@@ -29,11 +38,11 @@ def read_images(
     records: Iterable[Any],
     parse: Callable[[dict[str, Any]], ImageRecord],
 ) -> GraphSet:
-    images: dict[str, ImageRecord] = {}
+    images: dict[Id, ImageRecord] = {}
 
     def add(record: dict[str, Any]) -> None:
         image = parse(record)
-        if images.setdefault(image.image_id, image) is not image:
+        if images.setdefault(as_id(image.image_id), image) is not image:
             raise ValueError('an earlier record is for the same image')
 
     parse_records(source, section, records, add)
@@ -75,7 +84,7 @@ def names_in(path: Path, content: Any, key: str | None = None) -> list[str]:
 
 
 def as_size(width: Any, height: Any) -> list[int]:
-    size = [round(as_number(side, 'the image size')) for side in (width, height)]
+    size = [round(as_number(width, 'width')), round(as_number(height, 'height'))]
     if min(size) < 0:
         raise ValueError(f'the size {size[0]}x{size[1]} is negative')
     return size

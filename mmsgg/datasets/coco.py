@@ -12,6 +12,7 @@ from mmsgg.utils import InputError, read_json
 from mmsgg.utils.records import Id, as_id, as_name, as_number, as_text, look_up, parse_records
 
 from .base import SPLITS, SceneGraphDataset
+from .by_image import as_size
 
 T = TypeVar('T')
 Record = dict[str, Any]
@@ -125,9 +126,7 @@ class _CocoFile:
         return dict(sorted(names.items(), key=lambda item: (isinstance(item[0], str), item[0])))
 
     def parse_image(self, record: Record) -> tuple[str, int, int]:
-        width, height = (round(as_number(record.get(key) or 0, key)) for key in ('width', 'height'))
-        if width < 0 or height < 0:
-            raise ValueError(f'the size {width}x{height} is negative')
+        width, height = as_size(record.get('width') or 0, record.get('height') or 0)
         # Data without images needs no file names.
         name = as_text(record.get('file_name') or f'{record["id"]}.jpg', 'file_name')
         return str(self.path.parent / name.replace('\\', '/')), width, height

@@ -122,14 +122,20 @@ def _read_scenes(path: Path) -> list[_Scene]:
     if not isinstance(content := read_json(path), dict):
         raise InputError(f'{path} is not a GQA file: an object from image ids to scene graphs.')
     records = ({'id': key, 'scene': scene} for key, scene in content.items())
-    return parse_records(path, 'image', records, _parse_scene)
+    scenes = parse_records(path, 'image', records, _parse_scene)
+    for image_id, count in Counter(scene.image_id for scene in scenes).most_common(1):
+        if count > 1:
+            raise InputError(f'{path} lists image {image_id} twice.')
+    return scenes
 
 
 def _parse_scene(record: dict[str, Any]) -> _Scene:
     scene = as_object(record['scene'], 'the entry')
     objects = as_object(scene['objects'], 'objects')
     places = {as_id(key): place for place, key in enumerate(objects)}
-    parsed = _Scene(record['id'], as_size(scene['width'], scene['height']), [], [], [])
+    if len(places) < len(objects):
+        raise ValueError('two of its objects have the same id')
+    parsed = _Scene(str(as_id(record['id'])), as_size(scene['width'], scene['height']), [], [], [])
     for place, (key, fields) in enumerate(objects.items()):
         x, y, w, h = (as_number(as_object(fields, f'object {key}')[name], name) for name in 'xywh')
         if w < 0 or h < 0:

@@ -32,7 +32,7 @@ class RandomScenes(SceneGraphDataset):
         for number, count in enumerate((shares * self.boxes).round().clip(2, 1000).astype(int)):
             starts = rng.random((count, 2)) * (500, 400)
             boxes = np.hstack([starts, starts + 20 + rng.random((count, 2)) * (270, 170)])
-            relations = [(i, i + 1, rng.integers(PREDICATES)) for i in range(0, count - 1, 2)]
+            relations = [(i, i + 1, int(rng.integers(PREDICATES))) for i in range(0, count - 1, 2)]
             labels = rng.integers(CLASSES, size=count)
             records.append(
                 ImageRecord(str(number), path, SIZE, boxes.tolist(), labels.tolist(), relations)

@@ -37,6 +37,7 @@ class VisualGenomeDataset(SceneGraphDataset):
             of the first training images with relations become it.
     """
 
+    trains_on_repeats = True
     layout = """\
 Visual Genome 150 needs these files:
     {root}/VG-SGG.h5           or VG-SGG-with-attri.h5
@@ -104,10 +105,10 @@ image_data.json:
             with h5py.File(self.h5_file, 'r', locking=False) as file:
                 for group in TABLES.values():
                     for name, columns in group.items():
-                        tables[name] = file[name][()].astype(np.int64).reshape(-1, columns)
+                        tables[name] = np.asarray(file[name], np.int64).reshape(-1, columns)
                     if len({len(tables[name]) for name in group}) > 1:
                         raise ValueError(f'{", ".join(group)} differ in length')
-        except (OSError, KeyError, ValueError) as error:
+        except (OSError, KeyError, TypeError, ValueError) as error:
             raise InputError(f'{self.h5_file} is not a whole VG-SGG file: {error}.') from None
         return tables
 
@@ -117,7 +118,7 @@ image_data.json:
 
         def parse(record: dict[str, Any]) -> tuple[int, ...]:
             sizes = (max(as_number(record.get(key) or 0, key), 0) for key in ('width', 'height'))
-            return int(as_id(record['image_id'])), *map(round, sizes)
+            return int(as_number(as_id(record['image_id']), 'image_id')), *map(round, sizes)
 
         records = read_json(self.images_file)
         if not isinstance(records, list):

@@ -26,6 +26,7 @@ from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError, atomic_write
 from mmsgg.utils.images import load_image
 from mmsgg.utils.memo import file_digest, map_files
+from mmsgg.utils.paths import is_file
 
 # Raise it when the layout of an entry, or the decoding of images, changes.
 FORMAT_VERSION = 2
@@ -164,7 +165,7 @@ class DetectorCache:
 
 
 def _check_files(graphs: GraphSet, indices: np.ndarray) -> None:
-    if missing := [i for i in indices if not Path(graphs.paths[i]).exists()]:
+    if missing := [i for i in indices if not is_file(graphs.paths[i])]:
         raise InputError(
             f'{graphs.source}: the file of image {graphs.image_ids[missing[0]]}, '
             f'{graphs.paths[missing[0]]}, is missing, as are {len(missing) - 1:,} more. To train '

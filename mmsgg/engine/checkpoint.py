@@ -69,14 +69,23 @@ class Checkpoint:
                 f'{path} is not a whole mmsgg checkpoint, such as the model.safetensors of a run. '
                 'Pickled files (.pth) are refused, because loading one can execute code.'
             ) from None
-        if header['format_version'] > FORMAT_VERSION:
-            raise InputError(
-                f'{path} has format {header["format_version"]} and needs a newer mmsgg.'
-            )
+        try:
+            if (version := header['format_version']) > FORMAT_VERSION:
+                raise InputError(f'{path} has format {version} and needs a newer mmsgg.')
+            return cls._parse(header, tensors)
+        except InputError:
+            raise
+        except Exception as error:  # torch's reader raises many kinds on damaged bytes
+            raise InputError(f'{path} is damaged: {str(error)[:100]!r}.') from None
+
+    @classmethod
+    def _parse(cls, header: dict[str, Any], tensors: dict[str, Tensor]) -> 'Checkpoint':
         training = None
         if 'training' in tensors:
             blob = io.BytesIO(tensors['training'].numpy().tobytes())
             training = torch.load(blob, map_location='cpu', weights_only=True)
+        if not isinstance(header['config']['detector']['type'], str):
+            raise ValueError('it names no detector')
         return cls(
             config=header['config'],
             vocabulary=Vocabulary(**{k: tuple(v) for k, v in header['vocabulary'].items()}),
@@ -86,7 +95,7 @@ class Checkpoint:
             weights={
                 k.removeprefix('model.'): v for k, v in tensors.items() if k.startswith('model.')
             },
-            info=header['info'],
+            info=dict(header['info']),
             training=training,
         )
 

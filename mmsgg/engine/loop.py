@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmengine.dist import broadcast
+from mmengine.dist import all_reduce, broadcast
 from mmengine.runner import BaseLoop, Runner
 
 from mmsgg.registry import LOOPS
 from mmsgg.utils import InputError
+
+# Steps in which a run must meet an annotated pair.
+PATIENCE = 20
 
 
 @LOOPS.register_module()
@@ -47,6 +50,7 @@ class SizedTrainLoop(BaseLoop):
         self.stop_training = False  # for mmengine's EarlyStoppingHook
 
     def run(self) -> torch.nn.Module:
+        self.resumed = self.iter > 0
         self.runner.call_hook('before_train')
         self.runner.call_hook('before_train_epoch')
         while self.iter < self.max_iters and not self._stopped():
@@ -65,6 +69,18 @@ class SizedTrainLoop(BaseLoop):
     def _stopped(self) -> bool:
         schedulers: Any = self.runner.param_schedulers or []
         return self.stop_training or any(getattr(one, 'finished', False) for one in schedulers)
+
+    def _check_positives(self) -> None:
+        runner: Any = self.runner
+        if (positives := getattr(runner.graph_model, 'positives', None)) is None or self.resumed:
+            return
+        all_reduce(total := positives.clone())
+        if not total:
+            raise InputError(
+                f'The first {PATIENCE} steps of {runner.work_dir} had no annotated pair, so the '
+                'head would learn only background. In SGDet, the detector must find both boxes of '
+                'a relation with their classes: check its mAP. Else, check model.pair_sampler.'
+            )
 
     def _from_here(self, loader: Any) -> Iterator[dict[str, Any]]:
         loader.sampler.position = self.iter * loader.batch_size
@@ -88,6 +104,8 @@ class SizedTrainLoop(BaseLoop):
                 'after_train_iter', batch_idx=self.iter, data_batch=data, outputs=losses
             )
             self.iter += 1
+            if self.iter == PATIENCE:
+                self._check_positives()
             # The logger has already read the loss from the device.
             if not math.isfinite(runner.message_hub.get_scalar('train/loss').current()):
                 image_ids = [sample.image_id for sample in data['samples']]

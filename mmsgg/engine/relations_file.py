@@ -21,6 +21,16 @@ def read_relations(path: str | Path, graphs: GraphSet) -> GraphSet:
     content = read_json(path)
     if not isinstance(content, dict) or content.get('format_version') != FORMAT_VERSION:
         raise InputError(f'{path} is not the relations.json of a stage, or needs a newer mmsgg.')
-    if content['annotations'] != graphs.digest():
+    if content.get('annotations') != graphs.digest():
         raise InputError(f'{path} was made for other annotations than those of {graphs.source}.')
-    return graphs.with_relations(np.array(content['relations'], dtype=np.int64).reshape(-1, 3))
+    limits = len(graphs.boxes), len(graphs.boxes), len(graphs.vocabulary.predicates)
+    try:
+        rows = np.array(content['relations'], dtype=np.int64).reshape(len(content['relations']), 3)
+    except (KeyError, OverflowError, TypeError, ValueError):
+        raise InputError(f'{path}: "relations" must be rows of three whole numbers.') from None
+    bad = ((rows < 0) | (rows >= limits)).any(1)
+    if bad.any() or (bad := np.not_equal(*graphs.box_images()[rows[:, :2].T])).any():
+        raise InputError(
+            f'{path}: relations[{bad.argmax()}] is not two boxes of one image and a predicate.'
+        )
+    return graphs.with_relations(rows)

@@ -248,6 +248,10 @@ def _check_inputs(saved: Checkpoint, config: dict[str, Any], path: str) -> None:
     old, new = (
         {key: c.get(key) for key in ('detector', 'features')} for c in (saved.config, config)
     )
+    # The weight made the saved table, so a new one would silently do nothing.
+    weights = [(c.get('frequency_bias') or {}).get('weight', 1) for c in (saved.config, config)]
+    if 'frequency_bias.table' in saved.weights and saved.info.get('iter'):
+        old['frequency_bias.weight'], new['frequency_bias.weight'] = weights
     # These say where the first weights came from, and which outputs are kept where.
     if changes := differences(old, new, ignore=('source', 'cached', 'max_detections', 'test_cfg')):
         raise InputError(f'{path} was trained with other settings: {"; ".join(changes)}.')

@@ -34,4 +34,16 @@ def format_scores(scores: Scores) -> str:
     extra = PrettyTable(keys, align='r')
     if keys:
         extra.add_row([cell(key) for key in keys])
-    return '\n'.join(str(part) for part in (table, extra) if part.rows)
+    parts = [str(part) for part in (table, extra) if part.rows]
+    return '\n'.join(filter(None, [*parts, saturation_note(scores)]))
+
+
+def saturation_note(scores: Scores) -> str | None:
+    """Say from which K on most images have no more pairs than that, if they do."""
+    for k in TOP_K:
+        if (share := scores.get(f'saturated@{k}') or 0) > 50:
+            return (
+                f'Recall is saturated from K = {k}: {share:.0f}% of the images have at most {k} '
+                'pairs, so their ranking does not count.'
+            )
+    return None

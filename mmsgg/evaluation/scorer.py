@@ -1,5 +1,6 @@
 """Every score of a set of predictions. docs/metrics.md has the definitions."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ class Record:
     triplets: np.ndarray  # (r, 3) subject class, object class, predicate
     ranks: np.ndarray  # (2, r) of the first match: one predicate per pair, and any number
     detections: open_images.Detections | None
+    pairs: int  # that the predicted boxes can form
 
 
 class Scorer:
@@ -37,7 +39,7 @@ class Scorer:
     Args:
         statistics: Of the training set. Without them, zero-shot and group recalls are None.
         openimages: Add the Open Images scores.
-        details: Add recall by frequency group and by predicate.
+        details: Add recall by frequency group and by predicate, and the saturated shares.
         group_sizes: How many predicates the head and the body have; by default 8% and 24%.
     """
 
@@ -74,7 +76,7 @@ class Scorer:
             scores, predicates = prediction.relation_scores[kept], prediction.relations[kept, 2]
             detections = open_images.detect(scores, predicates, chosen[2])
         ranks = np.stack([first_hits(chosen[0][0]), first_hits(chosen[1][0])])
-        return Record(truth.triplets(), ranks, detections)
+        return Record(truth.triplets(), ranks, detections, math.perm(len(prediction.boxes), 2))
 
     def summarize(self, records: Iterable[Record | None]) -> Scores:
         """Return one flat dict, in percent. A score with nothing to average is None."""
@@ -95,6 +97,9 @@ class Scorer:
                 scores[f'{prefix}mR@{k}'] = mean_recall(recalls)
                 if self.details and not prefix:
                     details |= self._details(recalls, k)
+            if self.details:
+                saturated = [0 < record.pairs <= k for record in kept]
+                details[f'saturated@{k}'] = 100 * float(np.mean(saturated)) if kept else None
             scores[f'F@{k}'] = harmonic_mean(scores[f'R@{k}'], scores[f'mR@{k}'])
             scores[f'zR@{k}'] = image_mean(ranks[0, unseen] < k, images[unseen])
         if self.openimages:

@@ -135,4 +135,12 @@ def accepts(cfg: Cfg, argument: str) -> bool:
 
 
 def build_part(cfg: Cfg | None, **supplied: Any) -> Any:
-    return None if cfg is None else MODELS.build(cfg, default_args=supplied)
+    if cfg is None:
+        return None
+    if (kind := MODELS.get(cfg['type'])) is not None:
+        options = inspect.signature(kind).parameters
+        unknown = sorted(cfg.keys() - options.keys() - {'type', '_scope_'})
+        if unknown and all(one.kind != one.VAR_KEYWORD for one in options.values()):
+            known = ', '.join(name for name in options if name not in supplied) or 'none'
+            raise InputError(f'{cfg["type"]} has no option {unknown[0]!r}. Its options: {known}.')
+    return MODELS.build(cfg, default_args=supplied)

@@ -63,7 +63,12 @@ class SceneGraphModel(BatchModel):
             detection scores. It saves time and changes results; by default all are scored.
         top_k: Predictions are complete for metrics up to this K.
         fine_tune: Train only the head's last layers, and the frequency bias if that trains.
+
+    Attributes:
+        positives: How many annotated pairs this process has trained on.
     """
+
+    positives: Tensor
 
     def __init__(
         self,
@@ -88,6 +93,7 @@ class SceneGraphModel(BatchModel):
     ) -> None:
         super().__init__(vocabulary, statistics, task, detector)
         self.detector.requires_grad_(False).eval()
+        self.register_buffer('positives', torch.tensor(0), persistent=False)
         self.max_test_pairs, self.top_k = max_test_pairs, top_k
         self.num_classes, self.num_predicates = len(vocabulary.classes), len(vocabulary.predicates)
         self.features: FeatureExtractor = build_part(
@@ -166,6 +172,7 @@ class SceneGraphModel(BatchModel):
             sums = [weight.sum() for weight in self.parameters() if weight.requires_grad]
             return {'loss_relation': 0 * torch.stack(sums).sum()}
         pairs, labels = self.pair_sampler(batch, self.num_predicates)
+        self.positives += (labels != background_label(self.num_predicates)).sum()
         features = self.features(batch)
         output = self._score(batch, features, pairs, for_training=True)
         losses, logits = features.losses | output.losses, output.predicate_logits

@@ -13,6 +13,8 @@ from torch import Tensor
 from .graph import Sample
 
 Tensors = dict[str, Tensor]
+# A box this far past the border, as a share of the image, is taken for a slip of the hand.
+OVERSHOOT = 0.02
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,10 @@ class Batch:
 
     @cached_property
     def unit_boxes(self) -> Tensor:
-        """(n, 4) boxes as shares of their image's width and height."""
-        return self.boxes / self.image_sizes[self.images].repeat(1, 2)
+        """(n, 4) boxes as shares of their image's sides, with a slight overshoot cut off."""
+        boxes = self.boxes / self.image_sizes[self.images].repeat(1, 2)
+        inside = boxes.clamp(0, 1)
+        return inside.where((boxes - inside).abs() <= OVERSHOOT, boxes)
 
     @cached_property
     def inclusive_boxes(self) -> Tensor:

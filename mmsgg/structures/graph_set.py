@@ -81,6 +81,14 @@ class GraphSet:
         offsets = np.searchsorted(images[order], np.arange(len(self) + 1))
         return replace(self, relations=local[order], relation_offsets=offsets)
 
+    def without_repeats(self) -> 'GraphSet':
+        """Keep the first of equal relations."""
+        relations = self.all_relations()
+        codes = (
+            relations @ [len(self.boxes), 1, 0] * len(self.vocabulary.predicates) + relations[:, 2]
+        )
+        return self.with_relations(relations[np.sort(np.unique(codes, return_index=True)[1])])
+
     def subset(self, keep: np.ndarray) -> 'GraphSet':
         """Return the images that the (N,) mask picks."""
         rows = dict.fromkeys(('image_ids', 'paths', 'sizes'), keep)

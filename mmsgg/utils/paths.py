@@ -1,6 +1,7 @@
+import os
 import unicodedata
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 
 class PathIndex:
@@ -24,3 +25,8 @@ class PathIndex:
 
 def _backwards(path: str | PurePath) -> list[str]:
     return unicodedata.normalize('NFC', str(path)).replace('\\', '/').split('/')[::-1]
+
+
+def is_file(path: str | Path) -> bool:
+    """Like ``Path.is_file``, which raises on a name that is too long to exist."""
+    return os.path.isfile(path)  # noqa: PTH113

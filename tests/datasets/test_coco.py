@@ -142,3 +142,16 @@ def test_the_sample_is_long_tailed_and_partly_annotated(tmp_path):
     assert 0.6 < len(partial.relations) / len(full.relations) < 0.8
     counts = Statistics.of(full).predicate_counts
     assert counts.max() > 10 * counts.min() > 0
+
+
+def test_a_repeated_triplet_counts_once_in_training_but_stays_in_the_truth(tmp_path):
+    content = small_coco()
+    content['rel_annotations'] *= 2
+    for split in ('train', 'val', 'test'):
+        dump(tmp_path / f'{split}.json', content)
+    dataset = CocoDataset(str(tmp_path), str(tmp_path / 'cache'))
+    assert (
+        dataset.split('train').digest()
+        == read_coco(dump(tmp_path / 'a.json', small_coco())).digest()
+    )
+    assert len(dataset.split('test').relations) == 4

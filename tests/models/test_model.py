@@ -145,3 +145,50 @@ def test_pooling_weighs_cells_by_area():
     boxes = torch.tensor([[0, 0, 1, 1], [0.25, 0, 1, 0.5], [-1, 0.5, 0.5, 2], [0.6, 0, 0.4, 1]])
     pooled = pool_regions(maps, torch.ones(4, dtype=torch.long), boxes)
     assert pooled[:, 0].tolist() == pytest.approx([2.5, 5 / 3, 3, 0])
+
+
+@pytest.mark.parametrize('mixed', [False, True])
+@pytest.mark.parametrize(
+    ('head', 'task', 'detector'),
+    [
+        pytest.param(
+            *setup, marks=[] if setup[2] == 'layout' and setup[0] != 'dtrans' else pytest.mark.slow
+        )
+        for setup in SETUPS
+    ],
+)
+def test_images_of_any_size_train_and_predict_alone_and_together(head, task, detector, mixed):
+    model = build_model(task, detector, config=HEADS[head])
+    unrelated, crowded = (
+        random_graph(np.random.default_rng(0), n, r) for n, r in ((3, 0), (300, 99))
+    )
+    small = [*odd_graphs()[:-1], unrelated]
+    for graphs in (*([one] for one in small), [crowded], [*small, crowded]):
+        with torch.autocast('cpu', torch.bfloat16, enabled=mixed):
+            loss = sum(model.train().loss(task_batch(task, graphs)).values())
+        loss.backward()
+        assert_trained(model)
+    if mixed:
+        model.predict_in_bfloat16()
+    for graphs in (*([one] for one in small), [*small, crowded]):
+        with torch.no_grad():
+            found = model.eval().predict(task_batch(task, graphs))
+        assert [len(g.relations) > 0 for g in found] == [len(g.boxes) > 1 for g in graphs]
+        assert all(((g.relation_scores >= 0) & (g.relation_scores <= 1)).all() for g in found)
+
+
+def test_a_slight_overshoot_gives_the_clean_result():
+    model = build_model(detector='layout').eval()
+    clean, past, far = (
+        model.infer(batch_of([graph([[-d, 5, 60, 100 + d], [9, 9, 20, 20]], [0, 1], [])])).logits
+        for d in (0, 1.5, 30)
+    )
+    assert torch.equal(clean, past)
+    assert not torch.equal(clean, far)
+
+
+def test_a_mistyped_option_is_named():
+    with pytest.raises(
+        InputError, match=r"MotifHead has no option 'hiden_dim'. Its options: hidden"
+    ):
+        build_model(options={'model.relation_head.hiden_dim': 8})

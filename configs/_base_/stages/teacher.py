@@ -3,7 +3,7 @@ stages = dict(
     pretrain=dict(),
     self_train=dict(
         model=dict(
-            pseudo_labeller=dict(type='TeacherLabeller', strength=1.0, threshold=0.1),
+            pseudo_labeller=dict(type='TeacherLabeller', strength=0.6, threshold=0.1),
             relation_loss=dict(conditional=True, beta=2.5),
         ),
         default_hooks=dict(checkpoint=dict(watch=None)),

@@ -20,6 +20,8 @@ class TrainStage(Stage):
 
     def train(self, cfg: Config, dataset: SceneGraphDataset) -> SceneGraphRunner:
         latest = Path(cfg.work_dir, LATEST)
+        for half_written in Path(cfg.work_dir).glob('.*.partial'):  # left by a kill
+            half_written.unlink(missing_ok=True)
         cfg.resume = latest.exists()
         if cfg.resume:
             cfg.load_from = str(latest)

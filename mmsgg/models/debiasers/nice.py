@@ -102,7 +102,7 @@ class NICENoisy(Relabeller):
             if len(noisy) and len(clean):
                 relations[rows[noisy], 2] = self._votes(features, noisy, clean, labels)
         # A pair may have had its new predicate already.
-        return relations[np.sort(np.unique(relations, axis=0, return_index=True)[1])]
+        return graphs.with_relations(relations).without_repeats().all_relations()
 
     def _narrowed(self, features: Tensor) -> Tensor:
         if (width := features.size(1)) <= self.max_dim:

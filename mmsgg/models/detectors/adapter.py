@@ -82,7 +82,7 @@ class MMDetDetector(Detector):
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
         return self.pixels.prepare(image, boxes)
 
-    def maps(self, pixels: Tensor) -> tuple[Tensor, ...]:
+    def maps(self, pixels: Tensor) -> Sequence[Tensor]:
         """Like mmdet's ``extract_feat``, but faster while the network is frozen."""
         maps = self.folded(self.net.backbone, pixels)
         return self.net.neck(maps) if self.net.with_neck else maps

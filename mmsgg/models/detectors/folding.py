@@ -31,10 +31,8 @@ class Folded:
         device = pixels.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
         if (key := (dtype, pixels.device, [tensor._version for tensor in tensors])) != self.key:
-            self.key, self.copy = (
-                key,
-                fold(network).to(dtype=dtype, memory_format=torch.channels_last),
-            )
+            self.copy = fold(network).to(dtype=dtype).to(memory_format=torch.channels_last)
+            self.key = key
         return self.copy(pixels)
 
 

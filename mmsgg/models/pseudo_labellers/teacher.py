@@ -30,7 +30,7 @@ class TeacherLabeller(PseudoLabeller):
     started: Tensor
 
     def __init__(
-        self, statistics: Statistics, strength: float = 1.0, threshold: float = 0.1
+        self, statistics: Statistics, strength: float = 0.6, threshold: float = 0.1
     ) -> None:
         policy = dict(type='FixedThreshold', value=threshold)
         super().__init__(statistics, policy, max_per_class=None, needs_overlap=False)
