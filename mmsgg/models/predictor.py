@@ -1,0 +1,217 @@
+"""The one path from a batch to logits, and on to ranked triplets."""
+
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mmsgg.registry import TASK_UTILS
+from mmsgg.structures import SceneGraph, Statistics, Vocabulary
+from mmsgg.structures.batch import Batch
+from mmsgg.utils import InputError
+
+from .background import background_label, foreground_probs, with_background
+from .base_model import BatchModel, Cfg, accepts, build_part
+from .debiasers import Debiaser
+from .detections import label_nms
+from .features import FeatureExtractor, Features
+from .layers import WordTable
+from .layers.relation_encoder import RelationEncoder
+from .pairs import all_pairs, most_confident
+from .products import use_fast_products
+from .ranking import object_graphs, rank_graphs
+from .relation_heads import HeadOutput, HeadSpec, RelationHead
+from .word_vectors import WordVectors
+
+
+class Inference(NamedTuple):
+    """A batch's n objects and m pairs, scored.
+
+    Attributes:
+        batch: Of those objects.
+        pairs: (m, 2).
+        logits: (m, P + 1).
+        labels: (n,) the class of each object.
+        scores: (n,) the confidence in it.
+        features: (m, relation_dim), if they were asked for.
+    """
+
+    batch: Batch
+    pairs: Tensor
+    logits: Tensor
+    labels: Tensor
+    scores: Tensor
+    features: Tensor | None
+
+
+class Predictor(BatchModel):
+    """Joins a frozen detector, a feature extractor, a relation head and its debiasers.
+
+    Args:
+        neck: Weighs the edges of a head that passes messages.
+        debiasers: By any names.
+        refine_labels: Whether the head predicts the objects' classes anew in SGCls and SGDet.
+            If not, it is built as for PredCls, and is given the detector's.
+        max_test_pairs: In SGDet, score only so many pairs per image, by the product of their
+            detection scores. It saves time and changes results; by default all are scored.
+        top_k: Predictions are complete for metrics up to this K.
+    """
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        statistics: Statistics,
+        task: str,
+        detector: Cfg,
+        features: Cfg,
+        word_vectors: Cfg,
+        relation_head: Cfg,
+        neck: Cfg | None = None,
+        frequency_bias: Cfg | None = None,
+        debiasers: dict[str, Cfg | None] | None = None,
+        refine_labels: bool = True,
+        max_test_pairs: int | None = None,
+        top_k: int = 100,
+    ) -> None:
+        super().__init__(vocabulary, statistics, task, detector)
+        self.detector.requires_grad_(False).eval()
+        self.max_test_pairs, self.top_k = max_test_pairs, top_k
+        self.num_classes, self.num_predicates = len(vocabulary.classes), len(vocabulary.predicates)
+        self.features: FeatureExtractor = build_part(
+            features,
+            channels=self.detector.channels,
+            num_classes=self.num_classes,
+            labels_given=task == 'predcls',
+        )
+        self.word_vectors: WordVectors = TASK_UTILS.build(word_vectors)
+        self.spec = HeadSpec(
+            self.num_classes,
+            self.num_predicates,
+            self.features.object_dim,
+            self.features.pair_dim,
+            self.word_vectors.dim,
+            labels_given=task == 'predcls' or not refine_labels,
+            boxes_given=task != 'sgdet',
+            vocabulary=vocabulary,
+            statistics=statistics,
+        )
+        if neck is not None and not accepts(relation_head, 'neck'):
+            raise InputError(
+                f'The neck {neck["type"]} weighs messages, but {relation_head["type"]} passes '
+                'none. Set model.neck=None, or use a head such as BGNNHead.'
+            )
+        self.relation_head: RelationHead = build_part(
+            relation_head, spec=self.spec, **({'neck': neck} if neck else {})
+        )
+        self.frequency_bias = build_part(frequency_bias, statistics=statistics)
+        self._debiasers = nn.ModuleList(
+            build_part(cfg, task=task) for cfg in (debiasers or {}).values() if cfg
+        )
+        for debiaser in self.debiasers:
+            debiaser.attach(self.relation_head, self.spec)
+        use_fast_products(self)
+
+    @property
+    def encoder(self) -> nn.Module | None:
+        """The part of the head that can be pretrained, if it has one."""
+        encoder = getattr(self.relation_head, 'encoder', None)
+        return encoder if isinstance(encoder, RelationEncoder) else None
+
+    @property
+    def debiasers(self) -> list[Debiaser]:
+        return list(self._debiasers)  # type: ignore[arg-type]
+
+    def init_weights(self, detector_loaded: bool = False) -> None:
+        for part in self.children():
+            if hasattr(part, 'init_weights') and not (part is self.detector and detector_loaded):
+                part.init_weights()
+        self.features.copy_from(self.detector)
+        tables = [module for module in self.modules() if isinstance(module, WordTable)]
+        vectors = cache(lambda names: self.word_vectors(getattr(self.vocabulary, names)))
+        for table in tables:
+            table.fill(vectors(table.names))
+
+    def predict(self, batch: Batch) -> list[SceneGraph]:
+        """Return one graph per image. Given boxes keep their order."""
+        batch, pairs, logits, labels, scores, _ = self.infer(batch)
+        if not len(pairs):
+            return object_graphs(batch, labels, scores)
+        return rank_graphs(batch, labels, scores, pairs, logits, self.top_k)
+
+    def infer(self, batch: Batch, for_training: bool = False, keep: bool = False) -> Inference:
+        """Score every pair, with no more of the annotations than the task gives.
+
+        Args:
+            for_training: Leave out what only prediction adds to the logits.
+            keep: Return the relation features too.
+        """
+        batch = self.detect(batch)
+        # No part can use what it is never shown.
+        given = batch.labels if self.task == 'predcls' else None
+        batch = replace(batch, relations=None, truth=None, labels=given)
+        pairs = all_pairs(batch)
+        if not len(batch.boxes):
+            logits = batch.boxes.new_zeros(0, with_background(self.num_predicates))
+            return Inference(batch, pairs, logits, pairs[:, 0], logits[:, 0], logits)
+        if self.max_test_pairs is not None and self.task == 'sgdet':
+            pairs = pairs[most_confident(batch, pairs) < self.max_test_pairs]
+        with self.precision():
+            features = self.features(batch)
+            output = self.score_pairs(batch, features, pairs, for_training, keep)
+        labels, probs = output.object_labels, features.class_probs[:, :-1]
+        if output.object_logits is not None:
+            probs = foreground_probs(output.object_logits)
+        if self.task == 'sgdet' and not self.spec.labels_given:
+            labels = label_nms(batch, probs)
+        logits, scores = output.predicate_logits, probs.gather(1, labels[:, None])[:, 0]
+        return Inference(batch, pairs, logits, labels, scores, output.relation_features)
+
+    def score_pairs(
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        for_training: bool = False,
+        keep: bool = False,
+    ) -> HeadOutput:
+        """Run the head, and correct its logits for prediction. The options are :meth:`infer`'s."""
+        score = partial(self._score, batch, features, pairs, for_training)
+        output = score(keep)
+        for debiaser in () if for_training else self.debiasers:
+            output = replace(output, predicate_logits=debiaser.correct(output, score))
+        return output
+
+    def _score(
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        for_training: bool,
+        keep: bool = False,
+        head: Any = None,
+    ) -> HeadOutput:
+        if self.spec.labels_given and self.task != 'predcls':
+            batch = replace(batch, labels=self._detected_labels(batch, features))
+        keep = keep or any(debiaser.reads_features for debiaser in self.debiasers)
+        head = head or self.relation_head
+        with head.recording() if keep else nullcontext() as chunks:
+            output = head(batch, features, pairs)
+        if chunks is not None:
+            output = replace(output, relation_features=torch.cat(chunks))
+        bias = self.frequency_bias
+        if bias is None or (for_training and not bias.in_training):
+            return output
+        return replace(
+            output, predicate_logits=bias(output.predicate_logits, output.object_labels[pairs])
+        )
+
+    def _detected_labels(self, batch: Batch, features: Features) -> Tensor:
+        """Return the detector's labels, but in training the true one where there is one."""
+        probs = features.class_probs[:, :-1]
+        if batch.labels is not None:
+            real = batch.labels != background_label(self.num_classes)
+            return batch.labels.where(real, probs.argmax(1))
+        return label_nms(batch, probs) if self.task == 'sgdet' else probs.argmax(1)
