@@ -30,6 +30,7 @@ class LiteHead(RelationHead):
         pair_width: Of those, and of the relation features.
         word_noise: The deviation of the noise on word vectors in training. Classes with similar
             names then share what is learned about each.
+        visual_noise: That on the objects' features, by which it would else recognise each image.
         reverse_weight: Of a second loss, in which (s, o) names the predicates of (o, s).
     """
 
@@ -42,12 +43,14 @@ class LiteHead(RelationHead):
         pair_width: int = 256,
         dropout: float = 0.3,
         word_noise: float = 0.4,
+        visual_noise: float = 1.0,
         reverse_weight: float = 0.5,
     ) -> None:
         super().__init__()
         if not spec.labels_given:
             raise InputError('LiteHead cannot label objects. Set model.refine_labels=False.')
-        self.word_noise, self.reverse_weight = word_noise, reverse_weight
+        self.word_noise, self.visual_noise = word_noise, visual_noise
+        self.reverse_weight = reverse_weight
         self.words = WordTable(spec.num_classes, spec.word_dim)
         self.roles = nn.Sequential(
             nn.Linear(spec.word_dim + BOX_CODE_DIM + spec.object_dim, object_width),
@@ -66,10 +69,11 @@ class LiteHead(RelationHead):
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         assert batch.labels is not None
-        words, boxes = self.words(batch.labels), batch.unit_boxes
+        words, looks, boxes = self.words(batch.labels), features.objects, batch.unit_boxes
         if self.training:
             words = words + self.word_noise * torch.randn_like(words)
-        roles = self.roles(torch.cat([words, 2 * box_code(boxes) - 1, features.objects], dim=1))
+            looks = looks + self.visual_noise * torch.randn_like(looks)
+        roles = self.roles(torch.cat([words, 2 * box_code(boxes) - 1, looks], dim=1))
         logits, kept = [], []
         for chunk in in_chunks(pairs):
             s, o, s_factor, o_factor = (
