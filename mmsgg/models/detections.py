@@ -68,6 +68,9 @@ def label_detections(batch: Batch, num_classes: int) -> Batch:
     """
     truth = batch.truth
     assert truth is not None and truth.labels is not None and truth.relations is not None
+    if not len(truth.boxes):
+        labels = torch.full_like(batch.images, background_label(num_classes))
+        return replace(batch, labels=labels, relations=truth.relations)
     ious = box_iou(batch.boxes, truth.boxes).nan_to_num() * (batch.images[:, None] == truth.images)
     best, closest = ious.max(1)
     labels = truth.labels[closest].where(best >= MIN_IOU, background_label(num_classes))

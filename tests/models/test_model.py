@@ -12,6 +12,8 @@ from ..helpers import DEVICES, HEADS, batch_of, build_model, graph, random_graph
 
 SETUPS = [(head, task, 'tiny') for head in HEADS for task in ('predcls', 'sgcls', 'sgdet')]
 SETUPS += [(head, 'predcls', 'layout') for head in HEADS if head != 'sepir']
+QUICK = [(head, 'predcls', 'layout') for head in ('motif', 'vctree', 'bgnn', 'penet')]
+QUICK += [('lite', task, 'tiny') for task in ('sgcls', 'sgdet')]
 
 
 def odd_graphs():
@@ -150,12 +152,7 @@ def test_pooling_weighs_cells_by_area():
 @pytest.mark.parametrize('mixed', [False, True])
 @pytest.mark.parametrize(
     ('head', 'task', 'detector'),
-    [
-        pytest.param(
-            *setup, marks=[] if setup[2] == 'layout' and setup[0] != 'dtrans' else pytest.mark.slow
-        )
-        for setup in SETUPS
-    ],
+    [pytest.param(*setup, marks=[] if setup in QUICK else pytest.mark.slow) for setup in SETUPS],
 )
 def test_images_of_any_size_train_and_predict_alone_and_together(head, task, detector, mixed):
     model = build_model(task, detector, config=HEADS[head])
@@ -164,8 +161,9 @@ def test_images_of_any_size_train_and_predict_alone_and_together(head, task, det
     )
     small = [*odd_graphs()[:-1], unrelated]
     for graphs in (*([one] for one in small), [crowded], [*small, crowded]):
+        batch = task_batch(task, graphs)
         with torch.autocast('cpu', torch.bfloat16, enabled=mixed):
-            loss = sum(model.train().loss(task_batch(task, graphs)).values())
+            loss = sum(model.train().loss(batch).values())
         loss.backward()
         assert_trained(model)
     if mixed:

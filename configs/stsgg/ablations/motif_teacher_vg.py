@@ -4,3 +4,5 @@ _base_ = [
     '../../_base_/models/motif.py',
     '../../_base_/stages/teacher.py',
 ]
+
+stages = dict(self_train=dict(model=dict(pseudo_labeller=dict(strength=0.8))))
