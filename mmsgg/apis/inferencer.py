@@ -137,7 +137,7 @@ class SceneGraphInferencer:
             own = model.state_dict()
             weights = {key: value for key, value in saved.weights.items() if key in own}
             if not misfits(own, weights) and (not changes or 'logits' in model.detector.channels):
-                model.load_state_dict(weights)
+                model.load_state_dict(weights, assign=True)
                 return model
         raise InputError(f'{self.path} {NEEDS[task]}')
 

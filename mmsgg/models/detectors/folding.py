@@ -31,17 +31,18 @@ class Folded:
         device = pixels.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
         if (key := (dtype, pixels.device, [tensor._version for tensor in tensors])) != self.key:
-            self.copy = fold(network).to(dtype=dtype).to(memory_format=torch.channels_last)
-            self.key = key
+            self.key, self.copy = key, fold(network, dtype)
         return self.copy(pixels)
 
 
-def fold(network: nn.Module) -> nn.Module:
-    folded = copy.deepcopy(network)
+def fold(network: nn.Module, dtype: torch.dtype | None) -> nn.Module:
+    # The copy shares each weight until it replaces it, which keeps the peak of memory low.
+    folded = copy.deepcopy(network, {id(weight): weight for weight in network.parameters()})
     for parent in list(folded.modules()):
         for (name, conv), (norm_name, norm) in pairwise(list(parent.named_children())):
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                setattr(parent, name, _widened(fuse_conv_bn_eval(conv, norm)))
+                fused = _widened(fuse_conv_bn_eval(conv, norm)).to(dtype=dtype)
+                setattr(parent, name, fused.to(memory_format=torch.channels_last))
                 setattr(parent, norm_name, nn.Identity())
     return folded
 

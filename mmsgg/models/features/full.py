@@ -18,7 +18,7 @@ POOL_SIZE, MASK_SIZE = 7, 27
 # A box of this side in pixels is pooled at stride 16, as in the FPN paper.
 CANONICAL_SIDE = 224
 # Pairs per chunk: the four levels of one take 200 KB.
-CHUNK = 1024
+CHUNK = 256
 
 
 @MODELS.register_module()
