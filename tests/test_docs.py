@@ -64,3 +64,15 @@ def test_links_and_named_files_exist():
             assert (page.parent / target).exists(), (page, target)
         for name in re.findall(r'(?<![\w/.])(?:tools|configs)/[\w/]+\.(?:py|sh)', text):
             assert (ROOT / name).exists(), (page, name)
+
+
+def test_the_guides_to_self_training_and_onnx(tmp_path):
+    three_images(tmp_path / 'mine').rename(tmp_path / 'mine/all.json')
+    three_images(tmp_path / 'more').rename(tmp_path / 'more/boxes.json')
+    flags = shlex.split(
+        'word_vectors.type=LearnedWordVectors train_cfg.max_iters=2 --detector layout'
+    )
+    run_commands(blocks('self-training.md', 'bash')[0], tmp_path, flags)
+    shutil.copy(tmp_path / 'work_dirs/lite_self_train_vg/model.safetensors', tmp_path)
+    run_commands(blocks('lite.md', 'bash')[0], tmp_path)
+    assert (tmp_path / 'relations.onnx').exists()

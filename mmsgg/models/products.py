@@ -10,25 +10,28 @@ from torch.nn import functional as F
 WIDE_CPU = (
     torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == 'AVX512'
 )
-# Multiply-adds below which oneDNN's set-up for each new shape costs more than it saves.
-MIN_WORK = 2**24
+# Multiply-adds from which oneDNN saves more than its copies cost: without and with gradients.
+MIN_WORK, MIN_TRAINED_WORK = 2**24, 2**28
+# It compiles and keeps a kernel for each shape. Below this, padding to fewer shapes costs less.
+PADDED_WORK = 2**30
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """Like ``F.linear``."""
     if (
-        WIDE_CPU
-        and rows.is_cpu
-        and rows.dtype == weight.dtype == torch.float32
-        and not torch.is_autocast_enabled('cpu')
-        and not torch.compiler.is_compiling()
-        and rows.numel() * len(weight) >= MIN_WORK
+        not (WIDE_CPU and rows.is_cpu and rows.dtype == weight.dtype == torch.float32)
+        or torch.is_autocast_enabled('cpu')
+        or torch.compiler.is_compiling()
+        or (work := rows.numel() * len(weight))
+        < (MIN_TRAINED_WORK if torch.is_grad_enabled() else MIN_WORK)
     ):
-        flat = F.linear(
-            rows.reshape(-1, rows.size(-1)).contiguous().to_mkldnn(), weight.contiguous(), bias
-        ).to_dense()
-        return flat if rows.dim() == 2 else flat.view(*rows.shape[:-1], -1)
-    return F.linear(rows, weight, bias)
+        return F.linear(rows, weight, bias)
+    flat = rows.reshape(-1, rows.size(-1))
+    count = len(flat)
+    if work < PADDED_WORK and (extra := -count % 2 ** max(count.bit_length() - 5, 0)):
+        flat = F.pad(flat, (0, 0, 0, extra))
+    product = F.linear(flat.contiguous().to_mkldnn(), weight.contiguous(), bias).to_dense()
+    return product[:count].view(*rows.shape[:-1], -1)
 
 
 class Linear(nn.Linear):

@@ -23,7 +23,7 @@ def test_onednn_and_small_chunks_change_neither_losses_nor_gradients(head, monke
         batch_of(odd_graphs()),
         [],
     )
-    monkeypatch.setattr(products, 'MIN_WORK', 1)
+    monkeypatch.setattr(products, 'MIN_TRAINED_WORK', 1)
     for fast in (False, True):
         monkeypatch.setattr(products, 'WIDE_CPU', fast)
         monkeypatch.setattr(messages, 'CACHED_VALUES', 2000 if fast else 2**30)
