@@ -131,7 +131,7 @@ def test_own_boxes_come_back_in_their_order(finder, given):
 def test_a_relation_feature_is_what_the_classifier_reads(given):
     model, path, boxes, names = given
     results = model([path] * 2, [boxes[:2], boxes], [names[:2], names], features=True)
-    head, result = model._model('predcls'), results[1]
+    head, result = model.model_for('predcls'), results[1]
     for (s, o, p, score), feature in zip(result['relations'], result['features'], strict=True):
         logits = head.relation_head.classify(torch.tensor([feature], device=model.device))
         ends = logits.new_tensor([[result['labels'][s] - 1, result['labels'][o] - 1]]).long()
