@@ -111,3 +111,20 @@ def test_the_benchmark_needs_no_data_and_counts_the_heads_work(tmp_path):
     head = 2 * 20 * 19 * 256 * (36 + 256 + 51) / 1e9
     assert head < figures['predict_gflop'] < 1.5 * head
     assert min(figures[key] for key in ('train_images_per_s', 'predict_ms', 'peak_memory_gb')) > 0
+
+
+def test_the_teacher_debiasers_and_tuning_run_on_two_ranks(sample_root, tmp_path):
+    config = tmp_path / 'both.py'
+    config.write_text(
+        f"_base_ = '{ROOT}/configs/lite/lite_self_train_vg.py'\n"
+        "model = dict(debiasers={k: dict(type=k) for k in ('DLFE', 'PCPL', 'RecallBalance')})\n"
+        "stages = dict(tune=dict(type='TuneStage', tuning=dict(strengths=[0, 2], k=50, keep=0)))\n"
+        'labelled_share, hidden_share = 0.5, 0.2\n'
+    )
+    launch = ['-m', 'torch.distributed.run', '--standalone', '--nproc-per-node', 2]
+    flags = ['--launcher', 'pytorch', '--work-dir', tmp_path, *tiny_flags(sample_root)]
+    env = os.environ | {'CUDA_VISIBLE_DEVICES': ''}
+    result = python(*launch, ROOT / 'tools/train.py', config, *flags, env=env)
+    assert result.returncode == 0, result.stderr
+    assert json.loads((tmp_path / 'self_train/recovery.json').read_bytes())['all']['hidden'] > 0
+    assert Checkpoint.read(tmp_path / 'model.safetensors').weights['_debiasers.2.tuned'] == 2
