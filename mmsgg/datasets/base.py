@@ -52,18 +52,11 @@ class SceneGraphDataset(ABC):
         """Return a split, read and checked once."""
         if name not in self._splits:
             missing = [split for split in SPLITS[1:] if split not in self.stored()]
-            source = 'train' if name in missing else name
-            graphs = self.checked(source)
-            splits = _hold_out(graphs, missing) if source == 'train' else {name: graphs}
-            if source == 'train' and not self.trains_on_repeats:
-                splits['train'] = splits['train'].without_repeats()
-            if source == 'train' and self._labelled is not None:
-                splits['train'] = _with_few_labels(splits['train'], *self._labelled)
-            if source == 'train' and self._hidden is not None:
-                splits['train'], splits['hidden'] = _with_pairs_hidden(
-                    splits['train'], *self._hidden
-                )
-            self._splits |= splits
+            if name == 'train' or name in missing:
+                splits = _hold_out(self.checked('train'), missing)
+                self._splits |= splits | self._for_training(splits['train'])
+            else:
+                self._splits[name] = self.checked(name)
         return self._splits[name]
 
     def checked(self, split: str) -> GraphSet:
@@ -113,6 +106,17 @@ class SceneGraphDataset(ABC):
         if found.any():
             headers[found] = map_files(_header_or_zeros, paths[found].tolist(), self.cache_dir)
         return headers
+
+    def _for_training(self, graphs: GraphSet) -> dict[str, GraphSet]:
+        """Return 'train' with the relations that a run may see, and perhaps 'hidden'."""
+        if not self.trains_on_repeats:
+            graphs = graphs.without_repeats()
+        if self._labelled is not None:
+            graphs = _with_few_labels(graphs, *self._labelled)
+        if self._hidden is None:
+            return {'train': graphs}
+        kept, hidden = _with_pairs_hidden(graphs, *self._hidden)
+        return {'train': kept, 'hidden': hidden}
 
     def _with_sizes(self, graphs: GraphSet) -> GraphSet:
         unknown = (graphs.sizes == 0).any(1)

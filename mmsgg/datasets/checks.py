@@ -32,7 +32,8 @@ class Findings:
 
 def check_dataset(dataset: SceneGraphDataset, read_images: bool = True) -> Findings:
     """Read all splits, going on past faults. ``read_images`` decodes every image file too."""
-    found, dataset.trains_on_repeats = Findings(), True  # so that they are listed
+    dataset.trains_on_repeats = True  # so that they are listed
+    found = Findings()
     for name in SPLITS:
         with collecting(found.errors):
             found.splits[name] = dataset.split(name)

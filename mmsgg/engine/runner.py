@@ -122,7 +122,7 @@ class SceneGraphRunner(Runner):
                 f'{path} was trained with other classes or predicates, or another order of them, '
                 f'than those of {self.dataset.split("train").source}.'
             )
-        # Thresholds belong to a run: loading weights alone starts them afresh, and new debiasers.
+        # Thresholds belong to a run, and a debiaser's state to its settings: both start afresh.
         skip: tuple[str, ...] = () if self._resume else ('pseudo_labeller.',)
         if not testing and differences(saved.config.get('debiasers'), model.get('debiasers')):
             skip += ('_debiasers.',)

@@ -19,6 +19,7 @@ from mmsgg.utils import InputError
 from .detectors import Detector
 from .products import use_fast_products
 
+# Weights in a layer from which rounding them once, and not in each call, saves time.
 LARGE = 2**16
 Cfg = dict[str, Any]
 # Applies a function to (image indices, batch) for every training batch, and lists the results.
@@ -95,7 +96,7 @@ class BatchModel(BaseModel):
         self.bfloat16_on = True
         for name, layer in self.named_modules():
             products = isinstance(layer, nn.Linear | nn.Conv2d) and layer.weight.numel() >= LARGE
-            # Autocast would round them anew in each call. A detector keeps its own copies.
+            # A detector needs float32 for its boxes, and rounds a copy of its backbone.
             if products and not name.startswith('detector.'):
                 layer.bfloat16()
 

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +60,8 @@ class TuneStage(TrainStage):
         if runner.rank == 0:
             saved = Checkpoint.read(cfg.load_from)
             info = saved.info | {'stage': cfg.stage, 'score': rows[best][2]}
-            tuned = replace(saved, config=runner.model_cfg, weights=model.state_dict(), info=info)
-            replace(tuned, training=None).write(Path(cfg.work_dir, BEST))
+            parts = runner.model_cfg, saved.vocabulary, saved.statistics, model.state_dict()
+            Checkpoint(*parts, info).write(Path(cfg.work_dir, BEST))
         barrier()
 
 
