@@ -40,7 +40,7 @@ setup(
     package_data={'mmsgg.visualization': ['report.html']},
     cmdclass={'build_py': WithConfigsAndTools},
     entry_points={'console_scripts': ['mmsgg = mmsgg.__main__:main']},
-    python_requires='>=3.11',
+    python_requires='>=3.14',
     install_requires=requirements('runtime'),
     extras_require={name: requirements(name) for name in ('mmcv-lite', 'onnx', 'tests')},
 )

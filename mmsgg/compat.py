@@ -1,19 +1,21 @@
-"""Workarounds that let mmdet 3.3 and mmpretrain 1.2 import without a compiler.
+"""Workarounds that let the OpenMMLab packages import on today's Python, without a compiler.
 
-They are import hooks, so they cost nothing until one of those packages is imported.
+They cost nothing until one of those packages is imported.
 
+- mmengine and mmcv look for the compiled operators with ``pkgutil.find_loader``, which Python 3.14
+  has removed. It is put back.
 - ``mmdet.models`` and ``mmdet.datasets`` import the compiled ``mmcv._ext``, which mmcv-lite lacks.
   A stand-in runs NMS, RoIAlign and the focal loss on torchvision, and refuses other operators.
 - mmpretrain's multimodal models raise a TypeError on import beside transformers 5, which breaks
   ``mmpretrain.models`` and ``mmdet.models``. They are switched off there.
 """
 
-from __future__ import annotations
-
+import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from importlib.abc import Loader
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -113,7 +115,12 @@ class _Finder:
         return None
 
 
+def _find_loader(name: str) -> Loader | None:
+    return None if (spec := find_spec(name)) is None else spec.loader
+
+
 def install_import_hooks() -> None:
     """Apply the workarounds to later imports. ``import mmsgg`` calls this."""
+    vars(pkgutil).setdefault('find_loader', _find_loader)
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)

@@ -1,14 +1,21 @@
 #!/usr/bin/env bash
 # Creates .venv in the repository and installs mmsgg there, unless that is up to date.
-# Usage: bash tools/install.sh [tests]      PYTHON names the interpreter (default: python3).
+# Usage: bash tools/install.sh [tests]      PYTHON names the interpreter (see .python-version).
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 python=.venv/bin/python
+version=$(<.python-version)
 if ! "$python" -m pip --version >/dev/null 2>&1; then
-    "${PYTHON:-python3}" -c 'import sys; sys.version_info >= (3, 11) or sys.exit(
-        "mmsgg needs Python 3.11 or later. Name one with PYTHON=/path/to/python.")'
-    "${PYTHON:-python3}" -m venv .venv
+    if ! command -v "${PYTHON:=python$version}" >/dev/null; then
+        echo "mmsgg needs Python $version. Name one with PYTHON=/path/to/python." >&2
+        exit 1
+    fi
+    "$PYTHON" -m venv .venv
+fi
+if ! "$python" -c "import sys; sys.exit(sys.version_info < (${version/./, }))"; then
+    echo "mmsgg needs Python $version, but .venv has an older one. Remove .venv." >&2
+    exit 1
 fi
 
 stamp=".venv/mmsgg-installed${1:+-$1}"

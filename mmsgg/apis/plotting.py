@@ -32,7 +32,7 @@ def plot_runs(work_dirs: Sequence[str | Path], out_dir: str | Path, k: int = 100
     return files
 
 
-def _read(folder: Path, name: str, k: int) -> 'Result':
+def _read(folder: Path, name: str, k: int) -> Result:
     from mmsgg.visualization.plots import Result
 
     files = sorted(folder.glob('metrics.json')) or sorted(folder.glob('seed_*/metrics.json'))

@@ -18,7 +18,7 @@ PREDICTIONS = 'predictions.json'
 DRAWN = 9
 
 
-def to_networkx(result: dict[str, Any]) -> 'nx.DiGraph':
+def to_networkx(result: dict[str, Any]) -> nx.DiGraph:
     """Return nodes 0 to n - 1 with ``label``, ``bbox`` and ``score``, and edges with ``predicate``
     and ``score``."""
     import networkx as nx

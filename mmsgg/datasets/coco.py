@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from mmsgg.utils.records import Id, as_id, as_name, as_number, as_text, look_up,
 from .base import SPLITS, SceneGraphDataset
 from .by_image import as_size
 
-T = TypeVar('T')
 Record = dict[str, Any]
 
 
@@ -104,13 +103,13 @@ class _CocoFile:
             if not isinstance(self.content, dict) or section not in self.content:
                 raise InputError(f'{path} is not a COCO file: it has no "{section}" list.')
 
-    def parse(self, section: str, parse: Callable[[Record], T]) -> list[T]:
+    def parse[T](self, section: str, parse: Callable[[Record], T]) -> list[T]:
         records = self.content.get(section) or []
         if not isinstance(records, list):
             raise InputError(f'{self.path}: "{section}" must be a list.')
         return parse_records(self.path, section, records, parse)
 
-    def by_id(self, section: str, parse: Callable[[Record], T]) -> dict[Id, T]:
+    def by_id[T](self, section: str, parse: Callable[[Record], T]) -> dict[Id, T]:
         table: dict[Id, T] = {}
 
         def add(record: Record) -> None:

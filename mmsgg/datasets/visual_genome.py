@@ -145,7 +145,7 @@ image_data.json:
             try:
                 # Some copies list the background under id 0.
                 table = sorted((int(i), name) for name, i in dicts[key].items() if int(i) > 0)
-            except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
+            except AttributeError, KeyError, OverflowError, TypeError, ValueError:
                 raise InputError(f'{self.dicts_file} needs "{key}": names to numbers.') from None
             ids.append(tuple(id_ for id_, _ in table))
             for (id_, name), (next_id, next_name) in pairwise(table):

@@ -57,14 +57,14 @@ class Checkpoint:
             raise InputError(f'Could not write {path}: {error}') from None
 
     @classmethod
-    def read(cls, path: str | Path) -> 'Checkpoint':
+    def read(cls, path: str | Path) -> Checkpoint:
         if not Path(path).is_file():
             raise InputError(f'The checkpoint {path} is not a file.')
         try:
             with safe_open(path, 'pt') as file:
                 header = json.loads((file.metadata() or {})['mmsgg'])
                 tensors = {key: file.get_tensor(key) for key in list(file.keys())}
-        except (SafetensorError, KeyError, ValueError):
+        except SafetensorError, KeyError, ValueError:
             raise InputError(
                 f'{path} is not a whole mmsgg checkpoint, such as the model.safetensors of a run. '
                 'Pickled files (.pth) are refused, because loading one can execute code.'
@@ -79,7 +79,7 @@ class Checkpoint:
             raise InputError(f'{path} is damaged: {str(error)[:100]!r}.') from None
 
     @classmethod
-    def _parse(cls, header: dict[str, Any], tensors: dict[str, Tensor]) -> 'Checkpoint':
+    def _parse(cls, header: dict[str, Any], tensors: dict[str, Tensor]) -> Checkpoint:
         training = None
         if 'training' in tensors:
             blob = io.BytesIO(tensors['training'].numpy().tobytes())

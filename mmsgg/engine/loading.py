@@ -51,7 +51,7 @@ class CachedImages(Dataset[Item]):
         return len(self.indices)
 
     def __getitem__(self, index: int) -> Item:
-        return self.graphs[self.indices[index]], {} if self.read is None else self.read(index)
+        return self.graphs[int(self.indices[index])], {} if self.read is None else self.read(index)
 
     def collate(self, items: Sequence[Item]) -> dict[str, Any]:
         """Return the ``batch`` for the model, and the ``samples`` for metrics and pictures."""

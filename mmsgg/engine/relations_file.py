@@ -26,7 +26,7 @@ def read_relations(path: str | Path, graphs: GraphSet) -> GraphSet:
     limits = len(graphs.boxes), len(graphs.boxes), len(graphs.vocabulary.predicates)
     try:
         rows = np.array(content['relations'], dtype=np.int64).reshape(len(content['relations']), 3)
-    except (KeyError, OverflowError, TypeError, ValueError):
+    except KeyError, OverflowError, TypeError, ValueError:
         raise InputError(f'{path}: "relations" must be rows of three whole numbers.') from None
     bad = ((rows < 0) | (rows >= limits)).any(1)
     if bad.any() or (bad := np.not_equal(*graphs.box_images()[rows[:, :2].T])).any():

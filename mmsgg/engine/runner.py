@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -28,8 +28,6 @@ from .checkpoint import Checkpoint
 from .distributed import start_process_group
 from .loading import CachedImages
 from .relations_file import read_relations
-
-T = TypeVar('T')
 
 
 @RUNNERS.register_module()
@@ -68,7 +66,7 @@ class SceneGraphRunner(Runner):
                 self.unlabelled_dataloader = self.build_dataloader(loader, self.seed)
 
     @classmethod
-    def from_cfg(cls, cfg: Any, dataset: SceneGraphDataset | None = None) -> 'SceneGraphRunner':
+    def from_cfg(cls, cfg: Any, dataset: SceneGraphDataset | None = None) -> SceneGraphRunner:
         """Build from a config. Pass its ``dataset`` if that has been read already."""
         cfg = copy.deepcopy(cfg)
         start_process_group(cfg)
@@ -154,7 +152,7 @@ class SceneGraphRunner(Runner):
         return images
 
     @torch.no_grad()
-    def scan(self, split: str, use: Callable[[np.ndarray, Batch], T]) -> list[T]:
+    def scan[T](self, split: str, use: Callable[[np.ndarray, Batch], T]) -> list[T]:
         """Return, from all ranks, ``use(image indices, batch)`` for each batch of a split.
 
         The model is in evaluation mode meanwhile, and the batch on its device.

@@ -34,7 +34,7 @@ class SceneGraphMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(self.scorer.match, truths, data_samples))
+        self.results.extend(map(self.scorer.match, truths, data_samples, strict=False))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return self.scorer.summarize(results)
@@ -48,7 +48,7 @@ class DetectionMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(detection.match, truths, data_samples))
+        self.results.extend(map(detection.match, truths, data_samples, strict=False))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return detection.summarize(results)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ijson
 import numpy as np
@@ -13,7 +13,6 @@ from mmsgg.utils import InputError, atomic_write
 from mmsgg.utils.records import Id, as_id, as_list, as_number, parse_records
 
 FORMAT_VERSION = 1
-T = TypeVar('T')
 
 
 def as_record(graph: SceneGraph, vocabulary: Vocabulary, named: bool = False) -> dict[str, Any]:
@@ -60,7 +59,7 @@ def check_replaceable(path: Path) -> None:
                 )
 
 
-def read_predictions(
+def read_predictions[T](
     path: str | Path,
     vocabulary: Vocabulary,
     use: Callable[[Id, SceneGraph], T],

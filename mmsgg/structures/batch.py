@@ -45,12 +45,12 @@ class Batch:
     features: Tensors
     labels: Tensor | None
     relations: Tensor | None
-    truth: 'Batch | None' = None
+    truth: Batch | None = None
     inputs: tuple[Tensors, ...] = ()
     keys: Tensor | None = None
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], features: Sequence[Tensors] = ()) -> 'Batch':
+    def of(cls, samples: Sequence[Sample], features: Sequence[Tensors] = ()) -> Batch:
         """Join the annotations and, if given, each image's detector outputs."""
         graphs = [sample.graph for sample in samples]
         counts = [len(graph.boxes) for graph in graphs]
@@ -68,7 +68,7 @@ class Batch:
         )
         return batch.with_outputs(features) if features else batch
 
-    def with_outputs(self, outputs: Sequence[Tensors]) -> 'Batch':
+    def with_outputs(self, outputs: Sequence[Tensors]) -> Batch:
         """Add each image's detector outputs. If they hold detections, those become the objects."""
         features = {key: torch.cat([one[key] for one in outputs]) for key in outputs[0]}
         given = replace(self, inputs=())
@@ -80,7 +80,7 @@ class Batch:
             counts, self.image_sizes, boxes, images, features, None, None, given, keys=self.keys
         )
 
-    def to(self, device: torch.device) -> 'Batch':
+    def to(self, device: torch.device) -> Batch:
         return Batch(*(_moved(getattr(self, field.name), device) for field in fields(self)))
 
     @cached_property

@@ -73,7 +73,7 @@ class GraphSet:
     def predicate_counts(self) -> np.ndarray:
         return np.bincount(self.relations[:, 2], minlength=len(self.vocabulary.predicates))
 
-    def with_relations(self, relations: np.ndarray) -> 'GraphSet':
+    def with_relations(self, relations: np.ndarray) -> GraphSet:
         """Replace the relations by rows like those of :meth:`all_relations`."""
         images = self.box_images()[relations[:, 0]]
         order = np.argsort(images, kind='stable')
@@ -81,7 +81,7 @@ class GraphSet:
         offsets = np.searchsorted(images[order], np.arange(len(self) + 1))
         return replace(self, relations=local[order], relation_offsets=offsets)
 
-    def without_repeats(self) -> 'GraphSet':
+    def without_repeats(self) -> GraphSet:
         """Keep the first of equal relations."""
         relations = self.all_relations()
         codes = (
@@ -89,7 +89,7 @@ class GraphSet:
         )
         return self.with_relations(relations[np.sort(np.unique(codes, return_index=True)[1])])
 
-    def subset(self, keep: np.ndarray) -> 'GraphSet':
+    def subset(self, keep: np.ndarray) -> GraphSet:
         """Return the images that the (N,) mask picks."""
         rows = dict.fromkeys(('image_ids', 'paths', 'sizes'), keep)
         rows |= dict.fromkeys(('boxes', 'labels'), keep[self.box_images()])
@@ -99,7 +99,7 @@ class GraphSet:
             fields[name] = np.append(0, np.diff(getattr(self, name))[keep].cumsum())
         return replace(self, **fields)
 
-    def without_objects(self) -> 'GraphSet':
+    def without_objects(self) -> GraphSet:
         """Return the bare images: what a detector may see of a test split."""
         rows = {name: getattr(self, name)[:0] for name in ('boxes', 'labels', 'relations')}
         offsets = np.zeros_like(self.box_offsets)
@@ -117,7 +117,7 @@ class GraphSet:
                 digest.update(value.tobytes())
         return digest.hexdigest()[:16]
 
-    def relabelled(self, target: Vocabulary, owner: str) -> 'GraphSet':
+    def relabelled(self, target: Vocabulary, owner: str) -> GraphSet:
         """Renumber the labels, by name, to those of ``target``, the vocabulary of ``owner``.
 
         The file's own ids stay, so that predictions can be scored against it.

@@ -21,7 +21,7 @@ class Statistics:
     predicate_counts: np.ndarray
 
     @classmethod
-    def of(cls, graphs: GraphSet) -> 'Statistics':
+    def of(cls, graphs: GraphSet) -> Statistics:
         """Count over the images of ``graphs`` that have relations."""
         classes, predicates = len(graphs.vocabulary.classes), len(graphs.vocabulary.predicates)
         ends = graphs.all_relations()[:, :2]

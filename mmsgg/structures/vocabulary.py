@@ -15,5 +15,5 @@ class Vocabulary:
     class_ids: tuple[Id, ...]
     predicate_ids: tuple[Id, ...]
 
-    def has_names_of(self, other: 'Vocabulary') -> bool:
+    def has_names_of(self, other: Vocabulary) -> bool:
         return (self.classes, self.predicates) == (other.classes, other.predicates)

@@ -5,11 +5,10 @@ import reprlib
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sized
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .errors import report
 
-T = TypeVar('T')
 Id = int | str
 
 
@@ -27,7 +26,7 @@ def as_id(value: Any) -> Id:
 def as_number(value: Any, what: str) -> float:
     try:
         number = float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         number = math.nan
     # The bound keeps products of two numbers inside float32.
     if not abs(number) < 1e15 or isinstance(value, bool):
@@ -68,7 +67,7 @@ def as_index(value: Any, field: str, kind: str, targets: Sized) -> int:
     return index
 
 
-def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where: str) -> T:
+def look_up[T](table: Mapping[Id, T], record: Mapping[str, Any], field: str, where: str) -> T:
     """Follow the id in ``record[field]``; ``where`` names the table in the error."""
     key = as_id(record[field])
     if key not in table:
@@ -76,7 +75,7 @@ def look_up(table: Mapping[Id, T], record: Mapping[str, Any], field: str, where:
     return table[key]
 
 
-def parse_records(
+def parse_records[T](
     path: str | Path, section: str, records: Iterable[Any], parse: Callable[[dict[str, Any]], T]
 ) -> list[T]:
     """Apply ``parse`` to each record; ``report`` its KeyError or ValueError."""

@@ -38,7 +38,7 @@ def test_agrees_with_cocos_evaluator(seed):
     theirs.evaluate()
     theirs.accumulate()
     precision = theirs.eval['precision'][0, :, :, 0, -1]
-    ours = detection.summarize(list(map(detection.match, truths, found)))
+    ours = detection.summarize(list(map(detection.match, truths, found, strict=False)))
     assert ours['mAP'] == pytest.approx(100 * precision[precision > -1].mean())
 
 

@@ -132,5 +132,7 @@ def test_the_link_loss_is_a_mean_of_image_means():
     boxes, links = [[0, 0, 1, 1]] * 3, torch.randn(2, 3, 3)
     batch = batch_of([graph(boxes[:2], [0] * 2, [[0, 1, 0]]), graph(boxes, [0] * 3, [[2, 0, 1]])])
     targets = torch.tensor([[0.0, 1], [1, 0]]), torch.tensor([[0.0, 0, 1], [0, 0, 0], [1, 0, 0]])
-    means = map(F.binary_cross_entropy_with_logits, (links[0, :2, :2], links[1]), targets)
+    means = map(
+        F.binary_cross_entropy_with_logits, (links[0, :2, :2], links[1]), targets, strict=False
+    )
     torch.testing.assert_close(link_loss(batch, links), sum(means) / 2)

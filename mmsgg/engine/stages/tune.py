@@ -45,7 +45,7 @@ class TuneStage(TrainStage):
             batch, truths, rows = model.detect(batch), [graphs[i].graph for i in images], []
             for strength in strengths:
                 knobs[0].fill_(strength)
-                rows.append(list(map(scorer.match, truths, model.predict(batch))))
+                rows.append(list(map(scorer.match, truths, model.predict(batch), strict=False)))
             return rows
 
         table = PrettyTable(['strength', *(f'{name}@{k}' for name in ('R', 'mR', 'F'))], align='r')

@@ -28,7 +28,7 @@ class Detector(nn.Module):
     cached: bool = True
 
     @property
-    def trunk(self) -> 'Detector | None':
+    def trunk(self) -> Detector | None:
         """A first part that no stage trains, if any. It has a cache of its own.
 
         It sees no boxes. Its outputs and the ``boxes`` take the place of :meth:`prepare`'s.

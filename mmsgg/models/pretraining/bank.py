@@ -11,7 +11,7 @@ class Objects(NamedTuple):
     labels: Tensor  # (n,)
     image_keys: Tensor  # (n,) as Batch.keys
 
-    def take(self, rows: Tensor) -> 'Objects':
+    def take(self, rows: Tensor) -> Objects:
         return Objects(*(part[rows] for part in self))
 
 
