@@ -4,6 +4,7 @@ import argparse
 import errno
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -40,11 +41,16 @@ def add_part_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--device', help='such as cpu or cuda:1 (a CUDA GPU, if there is one)')
+
+
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add('config', help='the config file')
     add_part_arguments(parser)
     add('--work-dir', help='where results go (default: work_dirs/<config name>)')
+    add_device_argument(parser)
     add('--seed', type=int, help='the random seed')
     add('--launcher', choices=['none', 'pytorch', 'slurm', 'mpi'], help='how the ranks are started')
     add('--local_rank', '--local-rank', type=int, default=0, help='set by the launcher')
@@ -73,6 +79,8 @@ def parts_config(
 
     import_modules()
     changes = (args.cfg_options or {}) | (options or {})
+    if device := getattr(args, 'device', None):
+        changes['device'] = device
     return load_config(path, args.task, args.dataset, args.data_root, args.detector, changes)
 
 
@@ -85,10 +93,17 @@ def config_from(args: argparse.Namespace, options: dict[str, Any]) -> Config:
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
-    """Exit with the message alone on a fault that the user can mend."""
+def plain_errors(interrupted: str = '') -> Iterator[None]:
+    """Exit with the message alone on a fault that the user can mend.
+
+    Args:
+        interrupted: How to go on after Ctrl-C.
+    """
     try:
         yield
+    except KeyboardInterrupt:
+        print(f'\nInterrupted. {interrupted}'.rstrip(), file=sys.stderr)
+        sys.exit(128 + signal.SIGINT)
     except InputError as error:
         sys.exit(f'error: {error}')
     except ModuleNotFoundError as error:

@@ -52,6 +52,8 @@ def load_config(
     if data_root is not None:
         cfg.dataset.data_root = data_root
     cfg.merge_from_dict(options)
+    # A saved model changes only where these say so.
+    cfg.given_options = [*options, *['model.task'] * (task is not None)]
     _join_stages(cfg)
     if not cfg.get('work_dir'):
         cfg.work_dir = str(Path('work_dirs', Path(path).stem))

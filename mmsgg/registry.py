@@ -18,6 +18,7 @@ METRICS = _child(root.METRICS, 'evaluation.metrics')
 # Every torch module: detectors, feature extractors, heads, necks, debiasers, pseudo-labellers.
 MODELS = _child(root.MODELS, 'models')
 OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'engine')
+OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'engine')
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'engine')
 RUNNERS = _child(root.RUNNERS, 'engine')
 # Parts without weights: pair samplers, word vectors, relabellers and stages.
@@ -29,5 +30,4 @@ EVALUATOR = _child(root.EVALUATOR)
 LOG_PROCESSORS = _child(root.LOG_PROCESSORS)
 MODEL_WRAPPERS = _child(root.MODEL_WRAPPERS)
 OPTIMIZERS = _child(root.OPTIMIZERS)
-OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS)
 VISBACKENDS = _child(root.VISBACKENDS)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from mmsgg.config import load_config, model_config, stage_config
 from mmsgg.models.detectors import MMDetDetector
@@ -53,9 +54,11 @@ def tiny_flags(root):
     return ['--dataset', 'sample', '--detector', 'tiny', '--cfg-options', *options]
 
 
-def python(*arguments, cwd=ROOT, **kwargs):
+def python(*arguments, cwd=ROOT, timeout=300, **kwargs):
     command = [sys.executable, *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, **kwargs)
+    return subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, timeout=timeout, **kwargs
+    )
 
 
 def dump(path, content):
@@ -96,7 +99,7 @@ def vocabulary(classes=3, predicates=4):
 def statistics(counts, classes=3):
     """Training statistics in which every relation goes from class 0 to class 1."""
     triplets = np.array([[0, 1, p, n] for p, n in enumerate(counts) if n])
-    return Statistics(triplets, np.zeros((classes, classes), int), np.array(counts))
+    return Statistics(triplets, np.zeros((0, 3), int), np.array(counts), classes)
 
 
 def graph(boxes, labels, relations, scores=None):
@@ -158,3 +161,51 @@ def build_model(task='predcls', detector='tiny', options=None, config=CONFIG):
     model = MODELS.build(model_config(stage_config(cfg, 'self_train')), default_args=supplied)
     model.init_weights(detector_loaded=isinstance(model.detector, MMDetDetector))
     return model
+
+
+def scenes(numbers, seed=0, size=(320, 240)):
+    """A COCO file in which image k has four random boxes, whatever else the file holds."""
+    coco = {key: [] for key in ('images', 'annotations', 'rel_annotations')}
+    for key, names in (
+        ('categories', ['cup', 'table', 'cat']),
+        ('rel_categories', ['above', 'below', 'left of', 'right of']),
+    ):
+        coco[key] = [dict(id=i, name=name) for i, name in enumerate(names, 1)]
+    for k in numbers:
+        rng = np.random.default_rng([seed, k])
+        coco['images'].append(dict(id=k, file_name=f'img/{k}.png', width=size[0], height=size[1]))
+        boxes = (rng.uniform(0, [0.7, 0.7, 0.2, 0.2], (4, 4)) + np.array([0, 0, 0.1, 0.1])) * (
+            size * 2
+        )
+        coco['annotations'] += [
+            dict(id=4 * k + i, image_id=k, category_id=int(rng.integers(1, 4)), bbox=box)
+            for i, box in enumerate(boxes.round().tolist())
+        ]
+        for i in range(3):
+            dx, dy = boxes[i, :2] - boxes[i + 1, :2]
+            predicate = 3 + int(dx > 0) if abs(dx) > abs(dy) else 1 + int(dy > 0)
+            ends = dict(subject_id=4 * k + i, object_id=4 * k + i + 1)
+            coco['rel_annotations'].append(dict(image_id=k, predicate_id=predicate, **ends))
+    return coco
+
+
+def noise(path, seed, size=(320, 240), **options):
+    """Write a picture that is the same for the same seed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    small = np.random.default_rng(seed).integers(0, 256, (6, 8, 3), np.uint8)
+    Image.fromarray(small).resize(size, Image.Resampling.NEAREST).save(path, **options)
+    return path
+
+
+def own_config(data_root, work_dir, options=None, config='lite_vg.py', **flags):
+    """A short run on a user's COCO data, without downloads and by default without pixels."""
+    options = {
+        'work_dir': str(work_dir),
+        'cache_dir': str(work_dir.parent / 'cache'),
+        'word_vectors.type': 'LearnedWordVectors',
+        'train_cfg.max_iters': 6,
+        'train_cfg.validations': 1,
+        'default_hooks.pictures.limit': 0,
+    } | (options or {})
+    flags = {'dataset': 'coco', 'detector': 'layout', 'data_root': str(data_root)} | flags
+    return load_config(config, options=options, **flags)

@@ -97,7 +97,10 @@ def whole(dataset):
 
 def coco(root):
     for split in ('train', 'val', 'test'):
-        dump(root / f'{split}.json', small_coco())
+        coco = small_coco()
+        for image in coco['images']:
+            image['file_name'] = split + image['file_name']
+        dump(root / f'{split}.json', coco)
     return lambda: whole(CocoDataset(str(root), str(root / 'cache')))
 
 

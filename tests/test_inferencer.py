@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from mmsgg.apis import SceneGraphInferencer, draw_result, evaluate, to_networkx
+from mmsgg.apis.requests import requests_from_coco
 from mmsgg.config import build_dataset, load_config
 from mmsgg.engine.checkpoint import Checkpoint
 from mmsgg.engine.trust import trusted
@@ -16,8 +17,9 @@ from mmsgg.evaluation.matching import best_triplets
 from mmsgg.models.detectors.mmdet_net import net_config
 from mmsgg.utils import InputError
 from mmsgg.utils.paths import PathIndex
+from mmsgg.visualization.drawing import save_picture
 
-from .helpers import CONFIG, ROOT, graph, python
+from .helpers import CONFIG, ROOT, dump, graph, noise, python, scenes
 
 
 @pytest.fixture(scope='module')
@@ -202,7 +204,7 @@ def test_the_shipped_detectors_are_trusted_also_written_out_whole(name):
 def test_a_hub_name_is_downloaded_and_a_missing_file_is_not(given, monkeypatch):
     monkeypatch.setattr(
         'huggingface_hub.hf_hub_download',
-        lambda *names: {('me/sgg', 'model.safetensors'): given[0].path}[names],
+        lambda *names, revision: {('me/sgg', 'model.safetensors'): given[0].path}[names],
     )
     assert SceneGraphInferencer('me/sgg').path == given[0].path
     with pytest.raises(InputError, match='is not a file'):
@@ -210,19 +212,72 @@ def test_a_hub_name_is_downloaded_and_a_missing_file_is_not(given, monkeypatch):
 
 
 def test_a_triplet_on_the_same_two_things_is_a_repeat():
-    boxes = [[0, 0, 50, 99], [5, 9, 45, 50], [9, 9, 40, 30], [60, 9, 90, 50]]
+    boxes = [[0, 0, 50, 99], [5, 9, 45, 50], [7, 9, 45, 46], [60, 9, 90, 50]]
     scene = graph(
         boxes, [0, 1, 1, 1], [[0, 1, 0], [0, 2, 0], [0, 3, 0], [1, 2, 0]], [0.9, 0.8, 0.7, 0.6]
     )
     assert best_triplets(scene, 9, 0, distinct=True).relations[:, 1].tolist() == [1, 3]
 
 
+def test_an_adult_holding_a_child_is_two_things():
+    boxes = [[0, 0, 50, 99], [10, 20, 45, 70], [0, 60, 90, 120]]
+    scene = graph(boxes, [0, 0, 1], [[0, 1, 0], [0, 2, 1], [1, 2, 1]], [0.9, 0.8, 0.7])
+    assert len(best_triplets(scene, 9, 0, distinct=True).relations) == 3
+
+
 def test_files_are_found_by_the_end_of_their_path():
-    index = PathIndex(['/old/a/1.jpg', '/old/b/1.jpg', '/old/b/2.jpg'])
-    assert [index.find(p) for p in ('new/b/1.jpg', '2.jpg', '1.jpg', 'c/1.jpg', '3.jpg')] == [
-        1,
-        2,
-        None,
-        None,
-        None,
-    ]
+    names = ['a/1.jpg', 'b/1.jpg', '2.jpg', 'C:\\me\\b\\3.jpg']
+    index = PathIndex(names, [f'/old/{name}' for name in names])
+    found = {'new/b/1.jpg': 1, 'c/2.jpg': 2, 'b/3.jpg': 3}
+    found |= dict.fromkeys(['1.jpg', 'c/1.jpg', 'c/3.jpg', '4.jpg'])
+    assert {path: index.find(path) for path in found} == found
+
+
+def test_boxes_go_to_their_own_file_or_a_copy_of_it(given, tmp_path):
+    coco = scenes([1]) | {'categories': [dict(id=i, name='cup') for i in (1, 2, 3)]}
+    coco['images'][0]['file_name'] = '1.png'
+    boxes = str(dump(tmp_path / 'a/boxes.json', coco))
+    for folder, seed in (('a', 0), ('copy', 0), ('b', 1)):
+        noise(tmp_path / folder / '1.png', seed)
+    for folder in ('a', 'copy'):
+        (request,) = requests_from_coco([tmp_path / folder], boxes, True, given[0].vocabulary)
+        assert len(request.graph.boxes) == 4
+    with pytest.raises(InputError, match=r'b/1\.png\. It lists 1\.png, which is another file'):
+        requests_from_coco([tmp_path / 'b'], boxes, True, given[0].vocabulary)
+
+
+def test_given_scores_are_kept_and_weigh_the_triplets(given, tmp_path):
+    model, path, boxes, names = given
+    scores = np.linspace(0.02, 1, len(boxes), dtype=np.float32)
+    plain, weighed = (model(path, boxes, names, top_k=99, scores=own)[0] for own in (None, scores))
+    assert weighed['scores'] == scores.tolist()
+    expected = {(s, o): v * scores[s] * scores[o] for s, o, _, v in plain['relations']}
+    assert {(s, o): v for s, o, _, v in weighed['relations']} == pytest.approx(expected, rel=1e-5)
+
+    coco = scenes([1]) | {'categories': [dict(id=i, name='cup') for i in (1, 2, 3)]}
+    coco['annotations'][1]['score'] = 0.25
+    files = [noise(tmp_path / 'img/1.png', 0)], str(dump(tmp_path / 'boxes.json', coco))
+    (request,) = requests_from_coco(*files, True, model.vocabulary)
+    assert request.graph.scores.tolist() == [1, 0.25, 1, 1]
+    with pytest.raises(InputError, match='as many scores from 0 to 1'):
+        model(path, boxes, names, scores=100 * scores)
+
+
+def test_every_picture_in_a_folder_is_predicted_or_named(finder, tmp_path, caplog):
+    names = ['a.JFIF', 'b.gif', 'bar_graph.png', 'c.avif', 'd', 'e.heic', 'link/f.png']
+    (folder := tmp_path / 'in').mkdir()
+    (folder / 'link').symlink_to(noise(tmp_path / 'elsewhere/f.png', 0).parent)
+    (tmp_path / 'elsewhere/circle').symlink_to(folder)
+    for name, kind in zip(names, ('JPEG', 'GIF', 'PNG', 'AVIF', 'PNG'), strict=False):
+        noise(folder / name, 0, format=kind)
+    for name in ('e.heic', 'notes.txt', 'README', '.hidden.png'):
+        (folder / name).write_text('no picture')
+    save_picture(
+        picture := draw_result(finder[0](finder[1])[0], Image.open(finder[1])), folder, 'own'
+    )
+    results = finder[0](folder)
+    assert [Path(one['file_name']).relative_to(folder).as_posix() for one in results] == names
+    assert ['error' in one for one in results] == [name == 'e.heic' for name in names]
+    assert '.hidden.png' in caplog.text
+    with pytest.raises(InputError, match=r'bar_graph\.png was not drawn by mmsgg'):
+        save_picture(picture, folder, 'bar')

@@ -43,7 +43,10 @@ model = dict(task='sgcls')
 dataset = dict(type='CocoDataset', data_root='mine')
 """)
     own, flagged = load_config(tmp_path / 'own.py'), load_config(CONFIG, 'sgcls', 'coco', 'mine')
-    assert own.to_dict() | {'work_dir': flagged.work_dir} == flagged.to_dict()
+    assert (
+        own.to_dict() | {key: flagged[key] for key in ('work_dir', 'given_options')}
+        == flagged.to_dict()
+    )
 
 
 def test_the_model_section_wins_over_the_parts():

@@ -1,13 +1,12 @@
 """Time a config's training and prediction on random scenes. It needs no dataset and no weights."""
 
 import argparse
-import os
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmsgg.cli import add_part_arguments, parts_config, plain_errors
+from mmsgg.cli import add_device_argument, add_part_arguments, parts_config, plain_errors
 
 
 def main() -> None:
@@ -16,27 +15,18 @@ def main() -> None:
     add('config', help='the config file')
     add('--boxes', type=int, default=12, help='per image; in training, on average (%(default)s)')
     add('--out', metavar='FILE.json', help='write the figures there too')
-    add('--device', help='cpu, cuda or cuda:N (the GPU, if there is one)')
+    add_device_argument(parser)
     add('--amp', action='store_true', help='use bfloat16')
     add('--seconds', type=float, default=5, help='the least time for each timing (%(default)s)')
     add('--train', action=argparse.BooleanOptionalAction, default=True, help='time training too')
     add_part_arguments(parser)
     args = parser.parse_args()
-    kind, _, number = (args.device or '').partition(':')
-    if kind not in ('', 'cpu', 'cuda'):
-        parser.error('--device must be cpu, cuda or cuda:N')
-    # mmengine takes the first visible GPU, and looks once, on import.
-    if kind == 'cpu' or number:
-        os.environ['CUDA_VISIBLE_DEVICES'] = number * (kind == 'cuda')
 
-    from mmengine.device import get_device
     from prettytable import PrettyTable
 
     from mmsgg.apis import benchmark
     from mmsgg.utils import write_json
 
-    if kind not in ('', get_device()):
-        parser.error(f'there is no device {args.device}')
     with plain_errors():
         cfg = parts_config(args.config, args)
         figures = benchmark(cfg, args.boxes, args.seconds, args.amp, args.train)

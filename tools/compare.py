@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmsgg.cli import add_part_arguments, parts_config, plain_errors
+from mmsgg.cli import add_device_argument, add_part_arguments, parts_config, plain_errors
 
 
 def main() -> None:
@@ -19,6 +19,7 @@ def main() -> None:
     parser.add_argument('--metrics', nargs='+', help='the columns (R, mR and F at 50 and 100)')
     parser.add_argument('--work-dir', default='work_dirs/compare', help='holds runs and table.md')
     add_part_arguments(parser)
+    add_device_argument(parser)
     args = parser.parse_args()
     limited = [re.fullmatch(r'(.+?)(?::([1-9]\d*))?', path) for path in args.configs]
     paths = [match[1] for match in limited if match]
@@ -29,7 +30,7 @@ def main() -> None:
 
     from mmsgg.apis.comparison import COLUMNS, TABLE, compare
 
-    with plain_errors():
+    with plain_errors('To resume, run the same command again.'):
         configs = {Path(path).stem: parts_config(path, args) for path in paths}
         print(compare(configs, args.seeds, args.work_dir, args.metrics or COLUMNS, max_seeds))
         print(f'Mean (lowest-highest) on the test split, in {Path(args.work_dir, TABLE)}')

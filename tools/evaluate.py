@@ -19,22 +19,35 @@ def main() -> None:
     )
     parser.add_argument('--openimages', action='store_true', help='add the Open Images scores')
     parser.add_argument('--detection', action='store_true', help='add the mAP of the objects')
+    parser.add_argument(
+        '--zero-shot',
+        metavar='FILE.json',
+        help='the zero-shot set: [subject, predicate, object] rows',
+    )
+    parser.add_argument('--groups', metavar='FILE.json', help='the head, body and tail predicates')
     args = parser.parse_args()
-    inputs = filter(None, (args.annotations, args.predictions, args.train_ann))
+    options = {key: value for key, value in vars(args).items() if key != 'out'}
+    inputs = (value for value in options.values() if isinstance(value, str))
     if args.out and Path(args.out).resolve() in {Path(path).resolve() for path in inputs}:
         parser.error(f'--out would overwrite the input {args.out}')
 
     from mmsgg.apis import evaluate
     from mmsgg.evaluation import format_scores
-    from mmsgg.utils import write_json
+    from mmsgg.evaluation.score_files import write_scores
 
     with plain_errors():
         scores = evaluate(
-            args.annotations, args.predictions, args.train_ann, args.openimages, args.detection
+            args.annotations,
+            args.predictions,
+            args.train_ann,
+            args.openimages,
+            args.detection,
+            args.zero_shot,
+            args.groups,
         )
         print(format_scores(scores))
         if args.out:
-            write_json(args.out, scores)
+            write_scores(Path(args.out), scores, options)
 
 
 if __name__ == '__main__':

@@ -6,7 +6,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from mmsgg.cli import import_modules, plain_errors
+from mmsgg.cli import add_device_argument, import_modules, plain_errors
 
 
 def main() -> None:
@@ -15,14 +15,16 @@ def main() -> None:
     add('model', help='model.safetensors, a folder with it, or a Hugging Face model')
     add('inputs', nargs='+', metavar='INPUT', help='an image file or a folder')
     add('--out-dir', type=Path, default=Path('work_dirs/predictions'), help='(%(default)s)')
-    add('--boxes', metavar='COCO.json', help='your own boxes and labels, found by file name')
+    add(
+        '--boxes', metavar='COCO.json', help='your own boxes, labels and scores, found by file name'
+    )
     add('--relabel', action='store_true', help='let the model label those boxes')
     add('--top-k', type=int, default=20, help='triplets per image (%(default)s)')
     add('--threshold', type=float, default=0, help='the lowest score to keep (%(default)s)')
     add('--features', action='store_true', help="add each triplet's relation feature")
     add('--pictures', action=argparse.BooleanOptionalAction, default=True, help='draw the graphs')
     add('--batch-size', type=int, default=8, help='(%(default)s)')
-    add('--device', help='such as cpu or cuda:1 (the GPU, if there is one)')
+    add_device_argument(parser)
     add('--amp', action='store_true', help='compute in bfloat16')
     add('--imports', nargs='+', default=[], metavar='MODULE', help='that register your own parts')
     args = parser.parse_args()

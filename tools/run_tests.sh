@@ -8,4 +8,15 @@ bash tools/install.sh tests
 .venv/bin/ruff format --check .
 .venv/bin/mypy
 # The tests are small, so a process per core beats threads within one.
-OMP_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal "$@"
+export OMP_NUM_THREADS=1
+pytest=(.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal)
+if (($#)); then
+    exec "${pytest[@]}" "$@"
+fi
+# Most processors have no AVX-512, and torch then takes other kernels.
+ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 "${pytest[@]}" tests/models
+capability=$(.venv/bin/python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())')
+if [[ $capability == AVX512 ]]; then
+    exec "${pytest[@]}"
+fi
+exec "${pytest[@]}" --ignore tests/models

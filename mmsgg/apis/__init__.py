@@ -11,7 +11,8 @@ from .importing import import_checkpoint
 from .inspection import browse_dataset, describe_dataset
 from .plotting import plot_runs
 from .results import draw_result, to_networkx
-from .run import run_test, run_training
+from .run import run_training
+from .scoring import run_test
 
 if TYPE_CHECKING:
     from .benchmarking import benchmark

@@ -1,9 +1,7 @@
 """The speed of a config, on random scenes and random weights. docs/performance.md has the keys."""
 
 import itertools
-import resource
 import statistics
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,7 +15,7 @@ from mmengine.hooks import Hook
 from torch.utils.flop_counter import FlopCounterMode
 
 from mmsgg.config import model_config
-from mmsgg.datasets.base import MAX_BOXES
+from mmsgg.datasets.box_checks import MAX_BOXES
 from mmsgg.datasets.random_scenes import RandomScenes
 from mmsgg.engine import SceneGraphRunner
 from mmsgg.engine.stages import open_stage
@@ -25,7 +23,7 @@ from mmsgg.models.products import linear
 from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
-from mmsgg.utils.images import load_image
+from mmsgg.utils.devices import peak_memory, select_device
 
 FORMAT_VERSION = 1
 Figures = dict[str, Any]
@@ -34,7 +32,7 @@ Figures = dict[str, Any]
 def benchmark(
     cfg: Config, boxes: int = 12, seconds: float = 5, amp: bool = False, train: bool = True
 ) -> Figures:
-    """Time the last stage's model on mmengine's default device. Nothing is downloaded.
+    """Time the last stage's model on ``cfg.device``. Nothing is downloaded.
 
     Args:
         boxes: In the image to predict, and on average in a training image.
@@ -42,6 +40,7 @@ def benchmark(
         amp: Use bfloat16.
         train: Time the training loop too.
     """
+    select_device(cfg.get('device'))
     cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
     if 'relation_head' not in cfg.model or cfg.model.task == 'sgdet':
         raise InputError(
@@ -75,7 +74,7 @@ def _prediction(cfg: Config, dataset: RandomScenes, seconds: float, amp: bool) -
     model.to(device).eval()
     if amp:
         model.predict_in_bfloat16()
-    batch, image = Batch.of([sample]).to(device), load_image(sample.path, sample.size)
+    batch, image = Batch.of([sample]).to(device), sample.load_image()
 
     def detect() -> Batch:
         return batch.with_outputs([model.see(image, sample.graph.boxes)])
@@ -94,6 +93,7 @@ class _Finished(Exception):
 
 class _Untrained(SceneGraphRunner):
     def build_model(self, model: Any) -> Any:
+        self.seen, self.full_statistics = None, self.dataset.statistics
         self.model_cfg, graphs = model, self.dataset.split('train')
         supplied = dict(vocabulary=graphs.vocabulary, statistics=self.dataset.statistics)
         return MODELS.build(model, default_args=supplied)
@@ -157,8 +157,8 @@ def _flop_counter() -> FlopCounterMode:
 
 
 def _now() -> float:
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
+    if get_device() != 'cpu':
+        torch.accelerator.synchronize()
     return time.perf_counter()
 
 
@@ -179,7 +179,4 @@ def _matrix_rate(dtype: torch.dtype, side: int = 2048) -> float:
 
 
 def _peak_gb() -> float:
-    if torch.cuda.is_available():
-        return torch.cuda.max_memory_allocated() / 1e9
-    unit = 1 if sys.platform == 'darwin' else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    return peak_memory(torch.device(get_device())) / 1e9

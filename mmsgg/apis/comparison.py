@@ -14,7 +14,7 @@ from mmsgg.config import build_dataset, differences
 from mmsgg.evaluation.scorer import Scores
 from mmsgg.utils import InputError, atomic_write, read_json, write_json
 
-from .run import run_training
+from .run import resumes_splits_by_position, run_training
 
 FORMAT_VERSION = 1
 RESULT, TABLE = 'finished.json', 'table.md'
@@ -61,6 +61,13 @@ def _scores(cfg: Config) -> Scores:
     from mmsgg.engine.work_dir import run_settings
 
     dataset, path = build_dataset(cfg), Path(cfg.work_dir, RESULT)
+    if resumes_splits_by_position(cfg):
+        if not dataset.has_test_file():
+            raise InputError(
+                f'The run in {cfg.work_dir} held out other test images than a new run does, so '
+                'their scores do not compare. Use another --work-dir.'
+            )
+        dataset = dataset.divided_by_position()
     settings: dict[str, Any] = {
         'format_version': FORMAT_VERSION,
         'training': run_settings(cfg, dataset),

@@ -1,6 +1,7 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from mmsgg.evaluation import Scorer, read_predictions
 from mmsgg.evaluation import detection as objects
 from mmsgg.evaluation.scorer import Record, Scores
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
+from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError
 from mmsgg.utils.paths import PathIndex
 from mmsgg.utils.records import Id, as_id
@@ -24,6 +26,8 @@ def evaluate(
     train_annotations: str | Path | None = None,
     openimages: bool = False,
     detection: bool = False,
+    zero_shot: Any = None,
+    groups: Any = None,
 ) -> Scores:
     """Score a prediction file against a COCO file with relations. No image is read.
 
@@ -31,6 +35,8 @@ def evaluate(
         train_annotations: The training split, for zero-shot and group recalls.
         openimages: Add the Open Images scores.
         detection: Add the mAP of the objects.
+        zero_shot: The zero-shot set, as :class:`Scorer` takes it.
+        groups: The head, body and tail predicates, likewise.
 
     Returns:
         The scores of docs/metrics.md, in percent. An image without a prediction scores 0.
@@ -39,7 +45,7 @@ def evaluate(
     statistics = None
     if train_annotations is not None:
         statistics = _statistics(read_coco(train_annotations), truth.vocabulary)
-    scorer = Scorer(truth.vocabulary, statistics, openimages)
+    scorer = Scorer(truth.vocabulary, statistics, openimages, zero_shot=zero_shot, groups=groups)
     index = {as_id(image_id): i for i, image_id in enumerate(truth.image_ids.tolist())}
 
     found: dict[Id, objects.Matches] = {}
@@ -52,7 +58,7 @@ def evaluate(
             found[image_id] = objects.match(graph, prediction)
         return scorer.match(graph, prediction)
 
-    files = PathIndex(truth.paths.tolist())
+    files = PathIndex(truth.names.tolist(), truth.paths.tolist())
 
     def id_of_file(name: str) -> Id | None:
         return None if (row := files.find(name)) is None else truth[row].image_id
@@ -73,16 +79,7 @@ def _statistics(train: GraphSet, target: Vocabulary) -> Statistics:
     if not len(train.relations):
         raise InputError(f'{train.source} has no relations, so it cannot be the training set.')
     own = train.vocabulary
-    wider = replace(
-        target,
-        classes=target.classes + tuple(n for n in own.classes if n not in target.classes),
-        predicates=target.predicates
-        + tuple(n for n in own.predicates if n not in target.predicates),
-    )
-    full = Statistics.of(train.relabelled(wider, 'the annotations'))
-    classes, predicates = len(target.classes), len(target.predicates)
-    return Statistics(
-        triplets=full.triplets[(full.triplets[:, :3] < (classes, classes, predicates)).all(1)],
-        overlaps=full.overlaps[:classes, :classes],
-        predicate_counts=full.predicate_counts[:predicates],
-    )
+    labels = find_names(own.classes, target.classes), find_names(own.predicates, target.predicates)
+    counts = np.zeros(len(target.predicates), dtype=np.int64)
+    counts[labels[1][labels[1] >= 0]] = train.predicate_counts()[labels[1] >= 0]
+    return replace(Statistics.of(train.with_labels(target, *labels)), predicate_counts=counts)

@@ -16,6 +16,8 @@ from mmsgg.utils import InputError, atomic_write
 from .inferencer import SceneGraphInferencer
 
 FORMAT_VERSION = 1
+# Fixed, so that a new torch does not write a file that a deployed runtime cannot read.
+OPSET = 20
 CHECKED_COUNTS, TOLERANCE = (0, 1, 2, 9, 80), 1e-4
 
 
@@ -69,6 +71,7 @@ def export_onnx(model: str | Path, out: str | Path) -> float:
         kwargs=example,
         dynamic_shapes=shapes,
         output_names=['pairs', 'probabilities'],
+        opset_version=OPSET,
         verbose=False,
     )
     assert program is not None

@@ -45,5 +45,6 @@ def import_checkpoint(cfg: Config, source: str | Path, out: str | Path) -> bool:
             f'The weights in {source} do not fit the model of this config and dataset:\n{faults}\n'
             'docs/detectors.md says which config goes with which file.'
         )
-    Checkpoint(config, vocabulary, statistics, weights, {'imported': Path(source).name}).write(out)
+    info, seen = {'imported': Path(source).name}, dataset.image_keys(dataset.split('train'))
+    Checkpoint(config, vocabulary, statistics, weights, info, seen=seen).write(out)
     return has_head

@@ -4,13 +4,11 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from mmengine.device import get_device
 from tqdm import tqdm
 
 from mmsgg.engine.checkpoint import Checkpoint, misfits
@@ -18,12 +16,13 @@ from mmsgg.engine.trust import trusted
 from mmsgg.evaluation.matching import best_triplets
 from mmsgg.evaluation.predictions import as_record
 from mmsgg.models import SceneGraphModel
-from mmsgg.models.pairs import find_pairs
+from mmsgg.models.pairs import find_pairs, in_batches
 from mmsgg.models.ranking import rank_graphs
 from mmsgg.registry import MODELS
 from mmsgg.structures import Sample, SceneGraph
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
+from mmsgg.utils.devices import checked_device
 from mmsgg.utils.hub import model_file
 
 from .requests import Request, requests_of
@@ -42,13 +41,14 @@ class SceneGraphInferencer:
 
     Args:
         model: That file, a folder that holds it, or a Hugging Face model that does.
-        device: By default the GPU, if there is one.
+        device: Such as 'cpu' or 'cuda:1'; by default a CUDA GPU, if there is one.
         amp: Compute in bfloat16, which is faster where the hardware has it, and less exact.
     """
 
     def __init__(self, model: str | Path, device: str | None = None, amp: bool = False) -> None:
         on_hub = (
-            re.fullmatch(r'\w[\w.-]*/[\w.-]+', name := str(model)) and '.safetensors' not in name
+            re.fullmatch(r'\w[\w.-]*/[\w.-]+(@[\w.-]+)?', name := str(model))
+            and '.safetensors' not in name
         )
         self.path = name
         if Path(name).is_dir() or (on_hub and not Path(Path(name).parts[0]).exists()):
@@ -58,7 +58,7 @@ class SceneGraphInferencer:
             raise InputError(f'{self.path} holds a detector or an encoder, but no relation head.')
         self._config = trusted(self._saved.config, self.path)
         self.vocabulary = self._saved.vocabulary
-        self.device, self.amp = torch.device(device or get_device()), amp
+        self.device, self.amp = checked_device(device), amp
         self._models: dict[str, SceneGraphModel] = {}
 
     def __call__(
@@ -70,6 +70,7 @@ class SceneGraphInferencer:
         threshold: float = 0.0,
         features: bool = False,
         batch_size: int = 8,
+        scores: Any = None,
     ) -> list[Result]:
         """Return one record per image, in their order; docs/predicting.md has its fields.
 
@@ -83,8 +84,9 @@ class SceneGraphInferencer:
             top_k: At most this many triplets, each the best of its pair.
             threshold: Only those that score at least this.
             features: Add each triplet's relation feature: what the predicate classifier reads.
+            scores: A detector's confidence in each of the boxes, which weighs their triplets.
         """
-        requests = requests_of(inputs, boxes, labels, self.vocabulary)
+        requests = requests_of(inputs, boxes, labels, self.vocabulary, scores)
         return list(self.stream(requests, top_k, threshold, features, batch_size))
 
     def stream(
@@ -101,8 +103,11 @@ class SceneGraphInferencer:
         if not requests:
             return
         model = self.model_for(requests[0].task)
-        pending = iter(tqdm(requests, 'Predicting', unit='image', delay=1))
-        while group := list(islice(pending, batch_size)):
+        counts = [len(request.graph.boxes) for request in requests]
+        model.check_memory(counts, lambda row: f'Image {requests[row].image_id}', features)
+        pending = tqdm(range(len(requests)), 'Predicting', unit='image', delay=1)
+        for rows in in_batches(pending, counts, batch_size, model.max_batch_pairs(features)):
+            group = [requests[row] for row in rows]
             seen = [self._see(model, request) for request in group]
             good = [one for one in seen if not isinstance(one, str)]
             results = self._predict(model, good, top_k, threshold, features)
@@ -158,6 +163,8 @@ class SceneGraphInferencer:
         batch = Batch.of(samples).to(self.device).with_outputs(outputs)
         with torch.no_grad():
             batch, pairs, logits, labels, scores, table = model.infer(batch, keep=features)
+        if model.task != 'sgdet':
+            scores = scores * scores.new_tensor(np.concatenate([s.graph.scores for s in samples]))
         # Repeats are dropped later, so more than top_k must be at hand.
         graphs = rank_graphs(batch, labels, scores, pairs, logits, min(5 * top_k, len(pairs) + 1))
         for sample, graph, start in zip(samples, graphs, batch.starts, strict=True):

@@ -7,7 +7,6 @@ from prettytable import PrettyTable
 
 from mmsgg.config import build_dataset
 from mmsgg.datasets.checks import Findings, check_dataset
-from mmsgg.utils.images import load_image
 
 BAR = 30
 
@@ -64,7 +63,7 @@ def browse_dataset(cfg: Config, split: str, out_dir: str | Path, limit: int = 20
     files: list[Path] = []
     for sample in graphs:
         if len(files) < limit and len(sample.graph.boxes):
-            image = load_image(sample.path, sample.size) if _has_pixels(cfg) else None
+            image = sample.load_image() if _has_pixels(cfg) else None
             picture = draw_graph(image, sample.size, sample.graph, graphs.vocabulary, scored=False)
             files.append(save_picture(picture, Path(out_dir), sample.image_id))
     return files

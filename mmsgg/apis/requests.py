@@ -1,6 +1,7 @@
 """From the many ways to name images and their boxes to one checked list."""
 
 import difflib
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +12,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from mmsgg.datasets import read_coco
-from mmsgg.datasets.base import MAX_BOXES
+from mmsgg.datasets.box_checks import MAX_BOXES
 from mmsgg.structures import SceneGraph, Vocabulary
+from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError
-from mmsgg.utils.images import as_rgb, find_images, load_image, load_upright
+from mmsgg.utils.image_files import find_images, is_drawing
+from mmsgg.utils.images import as_rgb, load_image
 from mmsgg.utils.paths import PathIndex
 from mmsgg.utils.records import Id, as_id, as_name
 
@@ -24,7 +27,7 @@ class Request:
     """One image to predict.
 
     Attributes:
-        graph: The given boxes and labels; empty, or with zeros for labels, where not given.
+        graph: The given boxes, labels and scores; empty, or zeros and ones, where not given.
         size: The width and height that the boxes refer to, if a file records them.
     """
 
@@ -41,9 +44,7 @@ class Request:
     def load(self) -> Image.Image:
         """Return the RGB image: upright by its EXIF, unless ``size`` says otherwise."""
         if self.path is not None:
-            return (
-                load_upright(self.path) if self.size is None else load_image(self.path, self.size)
-            )
+            return load_image(self.path, self.size)
         image = self.source
         if isinstance(image, np.ndarray):
             if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,), (4,)):
@@ -54,30 +55,38 @@ class Request:
             image = Image.fromarray(image)
         if not min(image.size):
             raise InputError(f'Input {self.image_id} has no pixels.')
-        return as_rgb(ImageOps.exif_transpose(image))
+        try:
+            return ImageOps.exif_transpose(as_rgb(image))
+        except (OSError, ValueError) as error:
+            raise InputError(f'Input {self.image_id} cannot be decoded: {error}.') from None
 
 
-def requests_of(inputs: Any, boxes: Any, labels: Any, vocabulary: Vocabulary) -> list[Request]:
+def requests_of(
+    inputs: Any, boxes: Any, labels: Any, vocabulary: Vocabulary, scores: Any = None
+) -> list[Request]:
     """Take the arguments of ``SceneGraphInferencer``."""
-    if labels is not None and boxes is None:
-        raise InputError('Labels were given without their boxes.')
+    if boxes is None and (labels is not None or scores is not None):
+        raise InputError('Labels or scores were given without their boxes.')
     stacked = isinstance(inputs, np.ndarray) and inputs.ndim == 4
     if not (stacked or isinstance(inputs, list | tuple)):
         folder = isinstance(inputs, str | Path) and Path(inputs).is_dir()
-        inputs, boxes, labels = (
+        inputs, boxes, labels, scores = (
             [inputs],
-            *(x if x is None or folder else [x] for x in (boxes, labels)),
+            *(x if x is None or folder else [x] for x in (boxes, labels, scores)),
         )
     sources = [source for one in inputs for source in _sources(one)]
-    for name, given in (('boxes', boxes), ('labels', labels)):
+    for name, given in (('boxes', boxes), ('labels', labels), ('scores', scores)):
         if given is not None and len(given) != len(sources):
             raise InputError(f'There are {len(sources)} images, but {len(given)} lists of {name}.')
     task = 'sgdet' if boxes is None else 'sgcls' if labels is None else 'predcls'
     requests = []
     for i, (image_id, source) in enumerate(zip(_ids(sources), sources, strict=True)):
         own = [] if boxes is None else boxes[i], [] if labels is None else labels[i]
+        own_scores = None if scores is None else scores[i]
         try:
-            requests.append(Request(image_id, source, task, _graph(*own, task, vocabulary)))
+            requests.append(
+                Request(image_id, source, task, _graph(*own, own_scores, task, vocabulary))
+            )
         except (ValueError, TypeError) as error:
             raise InputError(f'Image {image_id}: {error}.') from None
     return requests
@@ -86,22 +95,25 @@ def requests_of(inputs: Any, boxes: Any, labels: Any, vocabulary: Vocabulary) ->
 def requests_from_coco(
     inputs: Sequence[str], path: str, use_labels: bool, vocabulary: Vocabulary
 ) -> list[Request]:
-    """Give the image files ``inputs`` the boxes, ids and perhaps labels of a COCO file."""
+    """Give the image files ``inputs`` the boxes, scores, ids and perhaps labels of a COCO file."""
     graphs, files = read_coco(path), [file for one in inputs for file in _sources(one)]
-    index = PathIndex(graphs.paths.tolist())
-    if unknown := [file for file in files if index.find(file) is None]:
+    index = PathIndex(graphs.names.tolist(), graphs.paths.tolist())
+    rows = {file: index.find(file) for file in files}
+    if unknown := [file for file, row in rows.items() if row is None]:
+        twins = [name for name in graphs.names.tolist() if Path(name).name == unknown[0].name]
         raise InputError(
             f'{path} has no single image for {len(unknown)} of the inputs, such as {unknown[0]}.'
+            + (f' It lists {twins[0]}, which is another file.' if twins else '')
         )
-    found = {index.find(file): file for file in files}
+    found = {row: file for file, row in rows.items()}
     if len(found) < len(set(files)):
         raise InputError(f'Several of the inputs have the file name of one image of {path}.')
     samples = [graphs[row] for row in found if row is not None]
     names = [[graphs.vocabulary.classes[c] for c in sample.graph.labels] for sample in samples]
-    boxes = [sample.graph.boxes for sample in samples]
+    boxes, scores = ([getattr(s.graph, key) for s in samples] for key in ('boxes', 'scores'))
     try:
         requests = requests_of(
-            list(found.values()), boxes, names if use_labels else None, vocabulary
+            list(found.values()), boxes, names if use_labels else None, vocabulary, scores
         )
     except InputError as error:
         raise InputError(f'{path}: {error}') from None
@@ -121,7 +133,15 @@ def _sources(one: Any) -> list[Any]:
     if not (path := Path(one)).is_dir():
         return [path]
     # The pictures of an earlier call may lie in the folder.
-    if not (files := [f for f in find_images(path) if not f.name.endswith('_graph.png')]):
+    files, drawn = [], 0
+    for file in find_images(path):
+        drawn += (own := is_drawing(file))
+        files += [] if own else [file]
+    if drawn:
+        logging.getLogger('mmsgg').warning(
+            f'Left out {drawn:,} graph(s) that mmsgg drew in {path}.'
+        )
+    if not files:
         raise InputError(f'The folder {path} holds no images.')
     return files
 
@@ -136,8 +156,8 @@ def _ids(sources: Sequence[Any]) -> list[Id]:
     return [id_ if counts[id_] == 1 else f'{id_}#{place}' for place, id_ in enumerate(ids)]
 
 
-def _graph(boxes: Any, names: Any, task: str, vocabulary: Vocabulary) -> SceneGraph:
-    boxes = np.array(boxes.tolist() if hasattr(boxes, 'tolist') else boxes, dtype=np.float32)
+def _graph(boxes: Any, names: Any, scores: Any, task: str, vocabulary: Vocabulary) -> SceneGraph:
+    boxes = _as_array(boxes)
     boxes = boxes.reshape(0, 4) if not boxes.size else boxes
     if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all():
         raise ValueError('boxes must be rows of four finite numbers: x1, y1, x2, y2')
@@ -153,15 +173,20 @@ def _graph(boxes: Any, names: Any, task: str, vocabulary: Vocabulary) -> SceneGr
     if task == 'predcls':
         if isinstance(names, str) or len(names) != len(boxes):
             raise ValueError(f'it has {len(boxes)} boxes, and needs a list of as many labels')
-        labels[:] = [_label(str(name), vocabulary.classes) for name in names]
-    return SceneGraph(boxes, labels, np.empty((0, 3), np.int64), np.ones(len(boxes)), np.empty(0))
+        labels = _labels([as_name(str(name), 'a label') for name in names], vocabulary.classes)
+    scores = np.ones(len(boxes), np.float32) if scores is None else _as_array(scores)
+    if scores.shape != labels.shape or not ((scores >= 0) & (scores <= 1)).all():
+        raise ValueError(f'it has {len(boxes)} boxes, and needs as many scores from 0 to 1')
+    return SceneGraph(boxes, labels, np.empty((0, 3), np.int64), scores, np.empty(0))
 
 
-def _label(name: str, classes: Sequence[str]) -> int:
-    name = as_name(name, 'a label')
-    if name in classes:
-        return classes.index(name)
-    if len(same := [i for i, own in enumerate(classes) if own.casefold() == name.casefold()]) == 1:
-        return same[0]
-    near = ', '.join(map(repr, difflib.get_close_matches(name, classes, cutoff=0)))
-    raise ValueError(f'the model has no class {name!r}; the closest are {near}')
+def _as_array(values: Any) -> np.ndarray:
+    return np.array(values.tolist() if hasattr(values, 'tolist') else values, dtype=np.float32)
+
+
+def _labels(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
+    if ((labels := find_names(names, classes)) < 0).any():
+        name = names[int(labels.argmin())]
+        near = ', '.join(map(repr, difflib.get_close_matches(name, classes, cutoff=0)))
+        raise ValueError(f'the model has no class {name!r}; the closest are {near}')
+    return labels

@@ -1,29 +1,18 @@
-"""Training and testing a config."""
+"""Training a config: all its stages, and then the test."""
 
 import copy
 from pathlib import Path
 
-import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
-from mmsgg.config import as_list, build_dataset, is_scored, stage_config
+from mmsgg.config import build_dataset, is_scored, stage_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.datasets.unlabelled import unlabelled_images
-from mmsgg.evaluation import format_scores
-from mmsgg.evaluation.predictions import check_replaceable
 from mmsgg.evaluation.scorer import Scores
-from mmsgg.utils import InputError, read_json, set_aside, write_json
+from mmsgg.utils import InputError, read_json
 
-TRAINING_KEYS = (
-    'train_dataloader',
-    'train_cfg',
-    'optim_wrapper',
-    'param_scheduler',
-    'val_dataloader',
-    'val_cfg',
-    'val_evaluator',
-)
+from .scoring import log_split, score_model
 
 
 def run_training(cfg: Config) -> Scores:
@@ -32,8 +21,12 @@ def run_training(cfg: Config) -> Scores:
     Writes ``model.safetensors`` and ``metrics.json`` in ``cfg.work_dir``, and returns the scores.
     """
     cfg = copy.deepcopy(cfg)
-    scored = is_scored(cfg)
-    dataset = _read_dataset(cfg, SPLITS if scored else ('train',))
+    scored, dataset = is_scored(cfg), build_dataset(cfg)
+    if resumes_splits_by_position(cfg):
+        dataset = dataset.divided_by_position()
+    # The annotations come first, so that a fault in them stops the command at once.
+    for split in SPLITS if scored else ('train',):
+        log_split(split, dataset.split(split))
     for split in ('train', 'val') if scored else ():
         graphs = dataset.split(split)
         what, some = 'relations', graphs.related_images()
@@ -61,31 +54,17 @@ def run_training(cfg: Config) -> Scores:
     barrier()
     if not scored:
         print_log(f'Use the result with --cfg-options encoder_from={model_file}', 'current')
-    scores = _test(last, model_file, dataset) if scored else {}
+    scores = score_model(last, model_file, dataset) if scored else {}
     if is_main_process():
         print_log(f'Scores, curves and graphs: {write_report(Path(cfg.work_dir))}', 'current')
     return scores
 
 
-def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
-    """Score a checkpoint on the test split, and write ``metrics.json`` in ``cfg.work_dir``.
-
-    Args:
-        out: Where to write the predictions, as JSON.
-    """
-    if not is_scored(cfg):
-        raise InputError('This config only pretrains an encoder, so it has nothing to test.')
-    if out is not None:
-        _check_out(Path(out))
-    dataset = _read_dataset(cfg, ('test',))
-
-    from mmsgg.engine.stages import open_stage
-
-    cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
-    if out is not None:
-        writer = dict(type='PredictionWriter', out_file=out)
-        cfg.test_evaluator = [*as_list(cfg.test_evaluator), writer]
-    return _test(cfg, checkpoint, dataset)
+def resumes_splits_by_position(cfg: Config) -> bool:
+    """Tell whether ``cfg`` resumes a run that held images out by position, as format 1 did."""
+    named = isinstance(cfg.resume, str)
+    path = Path(Path(cfg.resume).resolve().parent.parent if named else cfg.work_dir, 'run.json')
+    return bool(cfg.resume) and path.exists() and read_json(path).get('splits') != 'by_name'
 
 
 def _check_self_training(cfg: Config, dataset: SceneGraphDataset) -> None:
@@ -99,47 +78,3 @@ def _check_self_training(cfg: Config, dataset: SceneGraphDataset) -> None:
         raise InputError('hidden_share compares pairs of given boxes: use PredCls or SGCls.')
     if 'unlabelled' in given:
         unlabelled_images(cfg.unlabelled, dataset, cfg.model.task == 'sgdet')
-
-
-def _check_out(path: Path) -> None:
-    if path.suffix != '.json':
-        raise InputError(f'Predictions are written as JSON: {path} must end in .json.')
-    check_replaceable(path)
-
-
-def _read_dataset(cfg: Config, splits: tuple[str, ...]) -> SceneGraphDataset:
-    """Read the annotations first, so that a fault in them stops the command at once."""
-    dataset = build_dataset(cfg)
-    for split in splits:
-        graphs = dataset.split(split)
-        related = np.count_nonzero(np.diff(graphs.relation_offsets))
-        print_log(
-            f'{split}: {len(graphs):,} images ({related:,} with relations), '
-            f'{len(graphs.boxes):,} boxes, {len(graphs.relations):,} relations',
-            'current',
-        )
-    return dataset
-
-
-def _test(cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset) -> Scores:
-    from mmsgg.engine import SceneGraphRunner
-    from mmsgg.engine.work_dir import METRICS
-
-    cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
-    metrics = as_list(cfg.test_evaluator)
-    if cfg.model.task == 'sgdet' and all(one['type'] != 'DetectionMetric' for one in metrics):
-        cfg.test_evaluator = [*metrics, dict(type='DetectionMetric')]
-    # The logger would print every predicate's recall on one line.
-    cfg.default_hooks.logger = None
-    runner = SceneGraphRunner.from_cfg(cfg, dataset)
-    scores = runner.test()
-    if runner.rank == 0:
-        path = Path(cfg.work_dir, METRICS)
-        if path.exists() and read_json(path) != scores:
-            runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, [METRICS])}')
-        write_json(path, scores)
-        runner.logger.info(
-            f'Test scores of {checkpoint} ({cfg.model.task}) on {dataset.split("test").source}:\n'
-            f'{format_scores(scores)}\nAll scores, with recall by predicate: {path}'
-        )
-    return scores

@@ -16,8 +16,9 @@ from mmsgg.utils.records import (
     as_name,
     as_number,
     as_object,
-    parse_records,
 )
+
+from .strays import parse_images
 
 
 class ImageRecord(NamedTuple):
@@ -45,7 +46,7 @@ def read_images(
         if images.setdefault(as_id(image.image_id), image) is not image:
             raise ValueError('an earlier record is for the same image')
 
-    parse_records(source, section, records, add)
+    parse_images(source, section, records, add)
     return join_images(source, vocabulary, list(images.values()))
 
 
@@ -70,8 +71,8 @@ def join_images(source: Path, vocabulary: Vocabulary, images: Sequence[ImageReco
 
 def numbered(classes: Sequence[str], predicates: Sequence[str]) -> Vocabulary:
     """Return a vocabulary whose ids are the positions."""
-    names = tuple(classes), tuple(predicates)
-    return Vocabulary(*names, *(tuple(range(len(own))) for own in names))
+    ids = tuple(range(len(classes))), tuple(range(len(predicates)))
+    return Vocabulary(tuple(classes), tuple(predicates), *ids)
 
 
 def names_in(path: Path, content: Any, key: str | None = None) -> list[str]:
@@ -94,18 +95,18 @@ def as_box(value: Any, order: Sequence[str] = ('x1', 'y1', 'x2', 'y2')) -> tuple
     """Return x1, y1, x2, y2, from a list in the given ``order``."""
     numbers = [as_number(number, 'bbox') for number in as_list(value, 'a bbox', 4)]
     x1, y1, x2, y2 = (numbers[order.index(name)] for name in ('x1', 'y1', 'x2', 'y2'))
-    if x2 < x1 or y2 < y1:
-        raise ValueError(f'the bbox {value} ends before it starts; it is [{", ".join(order)}]')
     return x1, y1, x2, y2
 
 
 def as_relations(
     value: Any, field: str, boxes: Sequence[Any], vocabulary: Vocabulary
-) -> list[list[int]]:
-    """Check rows of subject index, object index and predicate index."""
-    targets = (('boxes', boxes), ('boxes', boxes), ('predicates', vocabulary.predicates))
-    rows = (
-        zip(as_list(row, f'a row of {field}', 3), targets, strict=True)
-        for row in as_list(value, field)
-    )
-    return [[as_index(number, field, *target) for number, target in row] for row in rows]
+) -> list[list[Any]]:
+    """Read rows of subject index, object index and predicate index. A missing box becomes -1."""
+    rows = (as_list(row, f'a row of {field}', 3) for row in as_list(value, field))
+    return [
+        [
+            *(index if (index := as_id(end)) in range(len(boxes)) else -1 for end in ends),
+            as_index(predicate, field, 'predicates', vocabulary.predicates),
+        ]
+        for *ends, predicate in rows
+    ]

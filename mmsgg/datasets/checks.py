@@ -1,18 +1,16 @@
 """Everything that is wrong or odd in a dataset, by record."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
-from tqdm import tqdm
 
-from mmsgg.structures import GraphSet, Sample
-from mmsgg.utils import InputError
+from mmsgg.structures import GraphSet
 from mmsgg.utils.errors import collecting
-from mmsgg.utils.images import load_image
 
-from .base import SPLITS, SceneGraphDataset
+from .base import SceneGraphDataset
+from .image_checks import image_faults
+from .splits import SPLITS
 
 
 @dataclass
@@ -44,33 +42,18 @@ def check_dataset(dataset: SceneGraphDataset, read_images: bool = True) -> Findi
         if train is not None:
             with collecting(found.errors):
                 graphs.relabelled(train.vocabulary, 'the training split')
-        if read_images:
-            with ThreadPoolExecutor(4) as pool:
-                faults = tqdm(
-                    pool.map(_image_fault, graphs), f'Reading {name}', len(graphs), delay=2
-                )
-                found.errors += [f'{graphs.source}: {fault}' for fault in faults if fault]
-        for kind, images, details in _oddities(graphs, None if graphs is train else train):
+        for kind, images, details in _oddities(graphs):
             places = zip(graphs.image_ids[images], details, strict=True)
             if lines := [f'{name}, image {image}{detail}' for image, detail in places]:
                 found.notes.setdefault(kind, []).extend(lines)
+    for name in filter(found.splits.__contains__, dataset.stored() if read_images else ()):
+        found.errors += image_faults(dataset.checked(name), dataset.cache_dir)
     # A file that holds several splits is read for each.
     found.errors = list(dict.fromkeys(found.errors))
     return found
 
 
-def _image_fault(sample: Sample) -> str | None:
-    try:
-        if min(sample.size):  # otherwise the reader has reported it
-            load_image(sample.path, sample.size)
-    except InputError as error:
-        return f'image {sample.image_id}: {error}'
-    return None
-
-
-def _oddities(
-    graphs: GraphSet, train: GraphSet | None
-) -> Iterator[tuple[str, np.ndarray, list[str]]]:
+def _oddities(graphs: GraphSet) -> Iterator[tuple[str, np.ndarray, list[str]]]:
     """Yield each kind, with the image of every case and what to say about it."""
     boxes, owners, vocabulary = graphs.boxes, graphs.box_images(), graphs.vocabulary
     sizes = graphs.sizes[owners]
@@ -97,8 +80,5 @@ def _oddities(
             [f': {s!r} {vocabulary.predicates[p]!r} {o!r}' for s, p, o in triplets],
         )
 
-    images = {'images without relations': np.diff(graphs.relation_offsets) == 0}
-    if train is not None:
-        images['image files that training has too'] = np.isin(graphs.paths, train.paths)
-    for kind, mask in images.items():
-        yield kind, np.flatnonzero(mask), [''] * int(mask.sum())
+    unrelated = np.flatnonzero(np.diff(graphs.relation_offsets) == 0)
+    yield 'images without relations', unrelated, [''] * len(unrelated)

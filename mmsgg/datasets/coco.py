@@ -1,5 +1,6 @@
 """COCO with relations: the format for one's own data."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,45 +10,50 @@ import numpy as np
 from mmsgg.registry import DATASETS
 from mmsgg.structures import GraphSet, Vocabulary
 from mmsgg.utils import InputError, read_json
+from mmsgg.utils.paths import as_posix_name
 from mmsgg.utils.records import Id, as_id, as_name, as_number, as_text, look_up, parse_records
 
-from .base import SPLITS, SceneGraphDataset
+from .base import SceneGraphDataset
+from .box_checks import check_coco_convention
 from .by_image import as_size
+from .coco_layout import image_folder, is_named, split_files, usual_names
 
 Record = dict[str, Any]
 
 
 @DATASETS.register_module()
 class CocoDataset(SceneGraphDataset):
+    """A user's own data. Its boxes refer to the images as a viewer shows them."""
+
     layout = """\
 COCO with relations (docs/datasets.md) is laid out in one of these ways:
     {root}/{{train,val,test}}.json                    file_name is relative to {root}
     {root}/{{train,val,test}}/_annotations.coco.json  beside the images
+    {root}/annotations/{{train,val,test}}.json        with the images in {root}/images
     one file, named by --data-root                    val and test are held out of it
 """
 
     def stored(self) -> Sequence[str]:
-        if self.root.is_file():
+        if self.splits_by_position and self.root.is_file():
             return ['train']
-        found = [
-            split for split in SPLITS if any((self.root / name).is_file() for name in _names(split))
-        ]
-        # Without a training file nothing can be held out; then the missing file is the error.
-        return found if 'train' in found else SPLITS
+        return list(split_files(self.root))
 
     def read(self, split: str) -> GraphSet:
-        return read_coco(self.root if self.root.is_file() else self.find(*_names(split)))
+        return read_coco(split_files(self.root).get(split) or self.find(*usual_names(split)))
 
+    def is_meant_for_testing(self) -> bool:
+        return self.has_test_file() or (self.root.is_file() and is_named(self.root, 'test'))
 
-def _names(split: str) -> list[str]:
-    spellings = ('val', 'valid', 'validation') if split == 'val' else (split,)
-    return [name + end for name in spellings for end in ('.json', '/_annotations.coco.json')]
+    def check(self, graphs: GraphSet) -> None:
+        check_coco_convention(graphs)  # again, now with the sizes of the image files
+        super().check(graphs)
 
 
 def read_coco(path: str | Path) -> GraphSet:
     """Read one COCO file, with or without relations. No image file is opened.
 
-    Labels are numbered in the order of their ids; images and boxes keep the file's order.
+    Labels are numbered in the order of their ids; images and boxes keep the file's order. Twin
+    names are joined, and background rows left out.
     """
     file = _CocoFile(Path(path))
     classes = file.names('categories')
@@ -61,8 +67,10 @@ def read_coco(path: str | Path) -> GraphSet:
         image = look_up(image_index, record, 'image_id', 'images')
         label = look_up(class_index, record, 'category_id', 'categories')
         corners = _corners(record['bbox'])
+        score = 1 if record.get('score') is None else as_number(record['score'], 'score')
+        crowd = record.get('iscrowd') in (1, '1', 'true', 'True')
         box_counts[image] += 1
-        return image, box_counts[image] - 1, label, *corners
+        return image, box_counts[image] - 1, label, score, crowd, *corners
 
     objects = file.by_id('annotations', parse_box)
 
@@ -78,21 +86,35 @@ def read_coco(path: str | Path) -> GraphSet:
 
     relations = file.parse('rel_annotations', parse_relation)
     relation_rows, relation_offsets = _by_image(np.array(relations, np.int64), 4, len(images))
-    box_rows, box_offsets = _by_image(np.array(list(objects.values())), 7, len(images))
-    return GraphSet(
+    box_rows, box_offsets = _by_image(np.array(list(objects.values())), 9, len(images))
+    names = [image[0] for image in images.values()]
+    folder, counts = image_folder(Path(path), names), Counter(names)
+    graphs = GraphSet(
         source=str(path),
         vocabulary=Vocabulary(
             tuple(classes.values()), tuple(predicates.values()), tuple(classes), tuple(predicates)
         ),
         image_ids=np.array([str(id_) for id_ in images], dtype=str),
-        paths=np.array([image[0] for image in images.values()], dtype=str),
+        paths=np.array([str(folder / name) for name in names], dtype=str),
         sizes=np.array([image[1:] for image in images.values()], np.int64).reshape(-1, 2),
-        boxes=box_rows[:, 2:].astype(np.float32),
+        boxes=box_rows[:, 4:].astype(np.float32),
         labels=box_rows[:, 1].astype(np.int64),
         box_offsets=box_offsets,
         relations=relation_rows,
         relation_offsets=relation_offsets,
+        names=np.array(
+            [
+                as_posix_name(name) + f'#{id_}' * (counts[name] > 1)
+                for id_, name in zip(images, names, strict=True)
+            ],
+            dtype=str,
+        ),
+        scores=box_rows[:, 2].astype(np.float32),
+        crowd=box_rows[:, 3] != 0,
+        upright=True,
     )
+    check_coco_convention(graphs)
+    return graphs.with_merged_names()
 
 
 class _CocoFile:
@@ -128,7 +150,7 @@ class _CocoFile:
         width, height = as_size(record.get('width') or 0, record.get('height') or 0)
         # Data without images needs no file names.
         name = as_text(record.get('file_name') or f'{record["id"]}.jpg', 'file_name')
-        return str(self.path.parent / name.replace('\\', '/')), width, height
+        return name.replace('\\', '/'), width, height
 
 
 def _positions(table: dict[Id, Any]) -> dict[Id, int]:

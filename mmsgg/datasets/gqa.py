@@ -16,12 +16,11 @@ from mmsgg.utils.records import (
     as_name,
     as_number,
     as_object,
-    look_up,
-    parse_records,
 )
 
 from .base import SceneGraphDataset
 from .by_image import ImageRecord, as_size, join_images, numbered
+from .strays import parse_images
 
 FILES = {'train': 'train_sceneGraphs.json', 'test': 'val_sceneGraphs.json'}
 
@@ -46,6 +45,7 @@ class GQADataset(SceneGraphDataset):
         without: Predicates to leave out. These two make up nine relations in ten.
     """
 
+    published = True
     layout = """\
 GQA's scene graphs, from https://cs.stanford.edu/people/dorarad/gqa/, are laid out as:
     {root}/{{train,val}}_sceneGraphs.json
@@ -86,7 +86,7 @@ GQA's scene graphs, from https://cs.stanford.edu/people/dorarad/gqa/, are laid o
 
         def cut(scene: _Scene) -> ImageRecord:
             known = [i for i, name in enumerate(scene.names) if name in classes]
-            new = {old: place for place, old in enumerate(known)}
+            new = {old: place for place, old in enumerate(known)} | {-1: -1}  # a missing box
             relations = [
                 (new[s], new[o], predicates[p])
                 for s, o, p in scene.relations
@@ -122,7 +122,7 @@ def _read_scenes(path: Path) -> list[_Scene]:
     if not isinstance(content := read_json(path), dict):
         raise InputError(f'{path} is not a GQA file: an object from image ids to scene graphs.')
     records = ({'id': key, 'scene': scene} for key, scene in content.items())
-    scenes = parse_records(path, 'image', records, _parse_scene)
+    scenes = parse_images(path, 'image', records, _parse_scene)
     for image_id, count in Counter(scene.image_id for scene in scenes).most_common(1):
         if count > 1:
             raise InputError(f'{path} lists image {image_id} twice.')
@@ -138,11 +138,9 @@ def _parse_scene(record: dict[str, Any]) -> _Scene:
     parsed = _Scene(str(as_id(record['id'])), as_size(scene['width'], scene['height']), [], [], [])
     for place, (key, fields) in enumerate(objects.items()):
         x, y, w, h = (as_number(as_object(fields, f'object {key}')[name], name) for name in 'xywh')
-        if w < 0 or h < 0:
-            raise ValueError(f'object {key} has a negative width or height')
         parsed.boxes.append((x, y, x + w, y + h))
         parsed.names.append(_word(fields['name'], f'the name of object {key}'))
         for row in as_list(fields.get('relations', []), 'relations'):
-            target = look_up(places, as_object(row, 'a relation'), 'object', 'this image')
+            target = places.get(as_id(as_object(row, 'a relation')['object']), -1)
             parsed.relations.append((place, target, _word(row['name'], 'a predicate')))
     return parsed

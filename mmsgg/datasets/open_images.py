@@ -14,6 +14,7 @@ from .by_image import ImageRecord, as_box, as_relations, as_size, names_in, numb
 @DATASETS.register_module()
 class OpenImagesDataset(SceneGraphDataset):
     trains_on_repeats = True
+    published = True
     layout = """\
 Open Images V6 is laid out as by https://github.com/SHTUPLUS/PySGG/blob/main/DATASET.md:
     {root}/annotations/categories_dict.json

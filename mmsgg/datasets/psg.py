@@ -18,6 +18,7 @@ from .by_image import ImageRecord, as_box, as_relations, as_size, names_in, numb
 class PSGDataset(SceneGraphDataset):
     """Things and stuff alike. A repeated triplet counts once, as in OpenPSG."""
 
+    published = True
     layout = """\
 PSG is laid out as by https://github.com/Jingkang50/OpenPSG:
     {root}/psg/psg.json                        or psg_train_val.json, or either in {root}

@@ -20,6 +20,8 @@ class RandomScenes(SceneGraphDataset):
     the subject of a relation. The image is written to ``data_root``.
     """
 
+    published = True  # all scenes share one image, and all must stay
+
     def __init__(self, data_root: str, boxes: int, images: int) -> None:
         super().__init__(data_root, data_root)
         self.boxes, self.images = boxes, images

@@ -8,8 +8,8 @@ from mmsgg.registry import DATASETS
 from mmsgg.structures import GraphSet
 from mmsgg.utils import atomic_write, write_json
 
-from .base import SPLITS
-from .coco import CocoDataset
+from .coco import CocoDataset, read_coco
+from .splits import SPLITS
 from .synthetic import CLASSES, HEIGHT, PREDICATES, WIDTH, draw_scene
 
 # Part of the folder's name: raise it whenever the scenes change.
@@ -40,7 +40,7 @@ class SampleDataset(CocoDataset):
     def read(self, split: str) -> GraphSet:
         if not (self.root / f'{split}.json').exists():
             self._write(split)
-        return super().read(split)
+        return read_coco(self.root / f'{split}.json')
 
     def _write(self, split: str) -> None:
         coco: dict[str, list[dict[str, Any]]] = {

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from mmsgg.structures import GraphSet
+from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError
 
-from .base import SPLITS, SceneGraphDataset
+from .base import SceneGraphDataset
 from .coco import CocoDataset
 from .image_folder import ImageFolderDataset
 
@@ -26,7 +27,7 @@ def unlabelled_images(source: str | bool, dataset: SceneGraphDataset, detects: b
         graphs = train.subset(~np.isin(np.arange(len(train)), train.related_images()))
     else:
         graphs = _read(Path(str(source)).expanduser(), dataset, detects)
-        graphs = graphs.subset(_not_held_out(graphs, dataset))
+        graphs = dataset.without_held_out(graphs)
     graphs = graphs.with_relations(graphs.relations[:0])
     if detects:
         return replace(graphs.without_objects(), vocabulary=train.vocabulary)
@@ -52,32 +53,12 @@ def _read(path: Path, dataset: SceneGraphDataset, detects: bool) -> GraphSet:
     return kind(str(path), str(dataset.cache_dir)).checked('train')
 
 
-def _not_held_out(graphs: GraphSet, dataset: SceneGraphDataset) -> np.ndarray:
-    held = {Path(path).resolve() for split in SPLITS[1:] for path in dataset.split(split).paths}
-    # Data without images has made-up file names, which say nothing.
-    keep = np.array([not (p.resolve() in held and p.exists()) for p in map(Path, graphs.paths)])
-    if not keep.all():
-        logging.getLogger('mmsgg').warning(
-            f'{graphs.source}: left out {(~keep).sum():,} validation and test image(s).'
-        )
-    return keep
-
-
 def _with_classes_of(train: GraphSet, graphs: GraphSet) -> GraphSet:
-    if graphs.vocabulary.classes == train.vocabulary.classes:
-        return replace(graphs, vocabulary=train.vocabulary)
-    positions = {name: index for index, name in enumerate(train.vocabulary.classes)}
     names = graphs.vocabulary.classes
-    labels = np.array([positions.get(name, -1) for name in names], np.int64)[graphs.labels]
+    labels = find_names(names, train.vocabulary.classes)[graphs.labels]
     if not (known := labels >= 0).all():
         logging.getLogger('mmsgg').warning(
             f'{graphs.source}: left out {(~known).sum():,} of {len(known):,} boxes, whose classes '
             f'{train.source} lacks, such as {names[graphs.labels[known.argmin()]]!r}.'
         )
-    return replace(
-        graphs,
-        vocabulary=train.vocabulary,
-        boxes=graphs.boxes[known],
-        labels=labels[known],
-        box_offsets=np.append(0, known.cumsum())[graphs.box_offsets],
-    )
+    return replace(graphs, vocabulary=train.vocabulary, labels=labels).with_boxes(known)

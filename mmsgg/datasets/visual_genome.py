@@ -1,6 +1,7 @@
 """Visual Genome 150 as prepared by Xu et al., "Scene Graph Generation by Iterative Message
 Passing" (CVPR 2017)."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -10,13 +11,16 @@ import numpy as np
 
 from mmsgg.registry import DATASETS
 from mmsgg.structures import GraphSet, Vocabulary
+from mmsgg.structures.image_keys import stable_hashes
 from mmsgg.utils import InputError, read_json
 from mmsgg.utils.records import as_id, as_number, parse_records
 
-from .base import SPLITS, SceneGraphDataset
+from .base import SceneGraphDataset
+from .splits import SPLITS
 
 # image_data.json lists these images; the h5 file has no rows for them.
 CORRUPT_IDS = (1592, 1722, 4616, 4617)
+VAL_IMAGES = 5000
 IMAGE_FOLDERS = ('VG_100K', 'VG_100K_2')
 # The h5 tables that are read, with their number of columns, grouped by what a row describes.
 TABLES = {
@@ -34,10 +38,12 @@ class VisualGenomeDataset(SceneGraphDataset):
 
     Args:
         val_images: Where the file marks no validation split, as the official one does, this many
-            of the first training images with relations become it.
+            of the first training images with relations become it. By default that is 5,000; but a
+            file with under ten times as many has a tenth held out, by a hash of their ids.
     """
 
     trains_on_repeats = True
+    published = True
     layout = """\
 Visual Genome 150 needs these files:
     {root}/VG-SGG.h5           or VG-SGG-with-attri.h5
@@ -53,16 +59,19 @@ image_data.json:
     https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/image_data.json.zip
 """
 
-    def __init__(self, val_images: int = 5000, **kwargs: Any) -> None:
+    def __init__(self, val_images: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.val_images = val_images
         self.h5_file = self.find('VG-SGG.h5', 'VG-SGG-with-attri.h5')
         self.dicts_file = self.find('VG-SGG-dicts.json', 'VG-SGG-dicts-with-attri.json')
         self.images_file = self.find('image_data.json')
 
+    def stored(self) -> Sequence[str]:
+        return [name for mark, name in enumerate(SPLITS) if (self._marks == mark).any()]
+
     def read(self, split: str) -> GraphSet:
         tables, vocabulary = self._tables, self._vocabulary
-        rows = self._rows_of(split)
+        rows = np.flatnonzero(self._marks == SPLITS.index(split))
         image_ids = self._images[rows, 0]
         paths = self._paths_of(image_ids)
         sizes = self._true_sizes(paths, self._images[rows, 1:])
@@ -81,7 +90,6 @@ image_data.json:
         ):
             self._refuse(table, table_rows[~np.isin(values, ids)], f'is not in {self.dicts_file}')
         boxes = tables['boxes_1024'][box_rows]
-        self._refuse('boxes_1024', box_rows[(boxes[:, 2:] < 0).any(1)], 'has a negative size')
 
         return GraphSet(
             source=f'{self.h5_file} ({split} split)',
@@ -154,20 +162,26 @@ image_data.json:
             names.append(tuple(name for _, name in table))
         return Vocabulary(names[0], names[1], ids[0], ids[1])
 
-    def _rows_of(self, split: str) -> np.ndarray:
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        """(rows,) the position in ``SPLITS`` of each image's split."""
         marks = self._tables['split'][:, 0].copy()
-        if not (marks == 1).any():
-            related = (self._tables['img_to_first_box'] >= 0) & (
-                self._tables['img_to_first_rel'] >= 0
+        related = (self._tables['img_to_first_box'] >= 0) & (self._tables['img_to_first_rel'] >= 0)
+        usable, count = np.flatnonzero((marks == 0) & related[:, 0]), self.val_images
+        if (marks == 1).any() or not len(usable):
+            return marks
+        if count is None:
+            count = VAL_IMAGES
+            if len(usable) <= 10 * count and not self.splits_by_position:
+                usable = usable[stable_hashes(self._images[usable, 0].astype(str)).argsort()]
+                count = max(round(len(usable) / 10), 1)
+        if len(usable) <= count:
+            raise InputError(
+                f'{self.h5_file} marks no validation split, and its {len(usable):,} training '
+                f'images cannot spare {count:,}. Lower dataset.val_images.'
             )
-            usable = np.flatnonzero((marks == 0) & related[:, 0])
-            if len(usable) <= self.val_images and split != 'test':
-                raise InputError(
-                    f'{self.h5_file} marks no validation split, and its {len(usable):,} training '
-                    f'images cannot spare {self.val_images:,}. Lower dataset.val_images.'
-                )
-            marks[usable[: self.val_images]] = 1
-        return np.flatnonzero(marks == SPLITS.index(split))
+        marks[usable[:count]] = 1
+        return marks
 
     def _paths_of(self, image_ids: np.ndarray) -> np.ndarray:
         first, second = (self.root / folder for folder in IMAGE_FOLDERS)

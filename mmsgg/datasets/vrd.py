@@ -17,6 +17,7 @@ from .by_image import ImageRecord, as_box, names_in, numbered, read_images
 class VRDDataset(SceneGraphDataset):
     """Objects have no ids: an equal class and box mean one object."""
 
+    published = True
     layout = """\
 Stanford VRD, from https://cs.stanford.edu/people/ranjaykrishna/vrd/, is laid out as:
     {root}/annotations_{{train,test}}.json, objects.json, predicates.json   or in json_dataset/

@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import logging
 import shutil
 import sys
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,20 +18,18 @@ import numpy as np
 import torch
 from mmengine.device import get_device
 from mmengine.dist import barrier, get_dist_info
-from safetensors import SafetensorError
 from safetensors.torch import load, save
 from torch import Tensor
+from torch.utils.data import get_worker_info
 from tqdm import tqdm
 
+from mmsgg.datasets.image_checks import usable_contents
 from mmsgg.models.detectors import Detector
 from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError, atomic_write
-from mmsgg.utils.images import load_image
-from mmsgg.utils.memo import file_digest, map_files
-from mmsgg.utils.paths import is_file
 
 # Raise it when the layout of an entry, or the decoding of images, changes.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # Left free for checkpoints and logs.
 SPARE_BYTES = 500_000_000
 # Outputs for which float16 has too few digits.
@@ -39,13 +39,26 @@ Reader = Callable[[int], dict[str, Tensor]]
 
 @dataclass(frozen=True)
 class Entries:
-    """Reads the cached outputs of some images, by position."""
+    """Reads the cached outputs of some images, by position. A damaged one is computed again."""
 
-    folder: Path
+    cache: DetectorCache
     keys: np.ndarray
+    inputs: Reader
 
     def __call__(self, position: int) -> dict[str, Tensor]:
-        return read_entry(self.folder, self.keys[position])
+        path = _entry(self.cache.folder, self.keys[position])
+        if (outputs := read_entry(path)) is not None:
+            return outputs
+        if get_worker_info() is not None and get_device() != 'cpu':
+            path.unlink(missing_ok=True)
+            raise InputError(
+                f'The cache entry {path} was damaged, and a loader worker cannot use the GPU. It '
+                'has been removed: run again with --resume.'
+            )
+        logging.getLogger('mmsgg').warning(f'Computing the damaged cache entry {path} again.')
+        with atomic_write(path) as file:
+            file.write(content := self.cache.encode(self.inputs(position)))
+        return load(content[:-4])
 
 
 @dataclass(frozen=True)
@@ -58,7 +71,7 @@ class Prepared:
 
     def __call__(self, position: int) -> dict[str, Tensor]:
         sample = self.graphs[self.indices[position]]
-        return self.detector.prepare(load_image(sample.path, sample.size), sample.graph.boxes)
+        return self.detector.prepare(sample.load_image(), sample.graph.boxes)
 
 
 @dataclass(frozen=True)
@@ -77,8 +90,8 @@ class WithBoxes:
 class DetectorCache:
     """Finds, computes and reads the outputs of one detector.
 
-    The folder is named by the detector's config, weights and code; an entry by the content of the
-    image file, its size and its boxes. Changed inputs therefore never meet an old entry, and
+    The folder is named by the detector's config, weights and code; an entry by the image's
+    pixels, its orientation and its boxes. Changed inputs therefore never meet an old entry, and
     processes can share the cache without locks: entries appear atomically and never change.
 
     Under torch.distributed, every rank must make the same calls.
@@ -100,15 +113,11 @@ class DetectorCache:
             return WithBoxes(
                 self.trunk.outputs(graphs.without_objects(), indices, title), graphs, indices
             )
-        _check_files(graphs, indices)
+        usable_contents(_chosen(graphs, indices), self.root)
         return Prepared(self.detector, graphs, indices)
 
     def outputs(self, graphs: GraphSet, indices: np.ndarray, title: str) -> Reader:
-        """Return a reader of what it gives for them."""
-        return Entries(self.folder, self.fill(graphs, indices, title))
-
-    def fill(self, graphs: GraphSet, indices: np.ndarray, title: str) -> np.ndarray:
-        """Compute what is missing for the images ``indices``, and return their keys."""
+        """Compute what is missing for them, and return a reader of what the detector gives."""
         read = self.inputs(graphs, indices, title)
         keys = self._keys(graphs, indices)
         rank, world_size = get_dist_info()
@@ -119,14 +128,14 @@ class DetectorCache:
             barrier()
             # Nodes without a common disk still lack the other nodes' shares.
             self._compute(read, jobs[rank:] + jobs[:rank], boxes, title, 1)
-        return np.array(keys)
+        return Entries(self, np.array(keys), read)
 
     def _keys(self, graphs: GraphSet, indices: np.ndarray) -> list[str]:
-        digests = map_files(file_digest, graphs.paths[indices].tolist(), self.root)
-        keys = []
-        for digest, i in zip(digests, indices.tolist(), strict=True):
+        keys, contents = [], usable_contents(_chosen(graphs, indices), self.root)
+        for content, i in zip(contents, indices.tolist(), strict=True):
             boxes = graphs.boxes[graphs.box_offsets[i] : graphs.box_offsets[i + 1]]
-            inputs = digest.encode() + graphs.sizes[i].tobytes() + boxes.tobytes()
+            inputs = f'{content.digest} {content.orientation} {graphs.upright}'.encode()
+            inputs += graphs.sizes[i].tobytes() + boxes.tobytes()
             keys.append(hashlib.sha256(inputs).hexdigest()[:32])
         return keys
 
@@ -140,20 +149,21 @@ class DetectorCache:
         positions = [i for _, i in todo]
         # An entry of average size stands for all.
         typical = positions[np.abs(boxes[positions] - boxes[positions].mean()).argmin()]
-        self._check_space(len(self._encode(read(typical))) * len(todo) * ranks + SPARE_BYTES)
+        self._check_space(len(self.encode(read(typical))) * len(todo) * ranks + SPARE_BYTES)
         name = f'{type(self.detector).__name__} on {title}'
         bar = tqdm(todo, name, unit='image', delay=2, disable=get_dist_info()[0] > 0)
         for (key, _), inputs in zip(bar, _prefetch(read, positions), strict=True):
             with atomic_write(_entry(self.folder, key)) as file:
-                file.write(self._encode(inputs))
+                file.write(self.encode(inputs))
 
     @torch.no_grad()
-    def _encode(self, inputs: dict[str, Tensor]) -> bytes:
+    def encode(self, inputs: dict[str, Tensor]) -> bytes:
+        """Run the detector; return its outputs as safetensors, and then their CRC-32."""
         outputs = self.detector(**{key: value.to(get_device()) for key, value in inputs.items()})
         for key, value in outputs.items():
             halved = value.half() if value.is_floating_point() and key not in EXACT else value
             outputs[key] = halved.cpu().contiguous()
-        return save(outputs)
+        return (content := save(outputs)) + zlib.crc32(content).to_bytes(4)
 
     def _check_space(self, needed: int) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -164,28 +174,23 @@ class DetectorCache:
             )
 
 
-def _check_files(graphs: GraphSet, indices: np.ndarray) -> None:
-    if missing := [i for i in indices if not is_file(graphs.paths[i])]:
-        raise InputError(
-            f'{graphs.source}: the file of image {graphs.image_ids[missing[0]]}, '
-            f'{graphs.paths[missing[0]]}, is missing, as are {len(missing) - 1:,} more. To train '
-            'on boxes and labels without images, pass --detector layout.'
-        )
+def _chosen(graphs: GraphSet, indices: np.ndarray) -> GraphSet:
+    """Return the images ``indices``, which are in rising order."""
+    return graphs.subset(np.isin(np.arange(len(graphs)), indices))
 
 
-def read_entry(folder: Path, key: str) -> dict[str, Tensor]:
-    """Return one image's outputs from :attr:`DetectorCache.folder`."""
-    path = _entry(folder, key)
+def read_entry(path: Path) -> dict[str, Tensor] | None:
+    """Return one image's outputs, or None if their file is damaged or gone."""
     try:
-        return load(path.read_bytes())
-    except (OSError, SafetensorError) as error:
-        raise InputError(
-            f'The cache entry {path} is damaged or gone ({error}). Delete it and run again.'
-        ) from None
+        content = path.read_bytes()
+    except OSError:
+        return None
+    body = content[:-4]
+    return load(body) if body and zlib.crc32(body).to_bytes(4) == content[-4:] else None
 
 
 def _entry(folder: Path, key: str) -> Path:
-    return Path(f'{folder}/{key[:2]}/{key}.safetensors')
+    return Path(f'{folder}/{key[:2]}/{key}.entry')
 
 
 def _fingerprint(detector: Detector, config: dict[str, Any]) -> str:

@@ -3,19 +3,21 @@
 import io
 import json
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from mmsgg.structures import Statistics, Vocabulary
+from mmsgg.structures import ImageKeys, Statistics, Vocabulary
 from mmsgg.utils import InputError, atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+VOCABULARY_FIELDS = ('classes', 'predicates', 'class_ids', 'predicate_ids')
 # In a pretraining stage's file, and in a whole model's.
 ENCODER_PLACES = ('pretrainer.network.encoder.', 'relation_head.encoder.')
 
@@ -28,6 +30,9 @@ class Checkpoint:
         config: The ``model`` section of the config, with all its parts.
         info: Where it comes from, as JSON values: ``stage``, ``iter``, ``seed`` and ``score``.
         training: The state of the optimiser and the schedulers, if the run can resume from here.
+        seen: The annotated images that it, or a model that it started from, was trained or
+            validated on. Format 1 does not record them.
+        full_statistics: Of all training relations, if the run saw only a share of them.
     """
 
     config: dict[str, Any]
@@ -36,18 +41,21 @@ class Checkpoint:
     weights: dict[str, Tensor]
     info: dict[str, Any]
     training: dict[str, Any] | None = None
+    seen: ImageKeys | None = None
+    full_statistics: Statistics | None = None
 
     def write(self, path: str | Path) -> None:
         tensors = {f'model.{key}': value.cpu().contiguous() for key, value in self.weights.items()}
-        for key, array in vars(self.statistics).items():
-            tensors[f'statistics.{key}'] = torch.tensor(array).contiguous()
+        for name in ('statistics', 'seen', 'full_statistics'):
+            for key, array in getattr(getattr(self, name), '__dict__', {}).items():
+                tensors[f'{name}.{key}'] = torch.tensor(array).contiguous()
         if self.training is not None:
             torch.save(self.training, buffer := io.BytesIO())
             tensors['training'] = torch.frombuffer(buffer.getbuffer(), dtype=torch.uint8)
         header = {
             'format_version': FORMAT_VERSION,
             'config': self.config,
-            'vocabulary': asdict(self.vocabulary),
+            'vocabulary': {name: getattr(self.vocabulary, name) for name in VOCABULARY_FIELDS},
             'info': self.info,
         }
         try:
@@ -86,17 +94,28 @@ class Checkpoint:
             training = torch.load(blob, map_location='cpu', weights_only=True)
         if not isinstance(header['config']['detector']['type'], str):
             raise ValueError('it names no detector')
+        parts: dict[str, dict[str, Any]] = {}
+        for key, tensor in tensors.items():
+            part, _, name = key.partition('.')
+            parts.setdefault(part, {})[name] = tensor if part == 'model' else tensor.numpy()
+        if header['format_version'] == 1:  # its overlaps are a dense (C, C) table
+            dense = parts['statistics']['overlaps']
+            rows = np.column_stack([*dense.nonzero(), dense[dense != 0]])
+            parts['statistics'] |= {'overlaps': rows, 'num_classes': len(dense)}
+        statistics = {
+            name: Statistics(num_classes=int(own.pop('num_classes')), **own)
+            for name, own in parts.items()
+            if name.endswith('statistics')
+        }
         return cls(
             config=header['config'],
-            vocabulary=Vocabulary(**{k: tuple(v) for k, v in header['vocabulary'].items()}),
-            statistics=Statistics(
-                **{f.name: tensors[f'statistics.{f.name}'].numpy() for f in fields(Statistics)}
-            ),
-            weights={
-                k.removeprefix('model.'): v for k, v in tensors.items() if k.startswith('model.')
-            },
+            vocabulary=Vocabulary(*(tuple(header['vocabulary'][k]) for k in VOCABULARY_FIELDS)),
+            statistics=statistics['statistics'],
+            weights=parts.get('model', {}),
             info=dict(header['info']),
             training=training,
+            seen=ImageKeys(**parts['seen']) if 'seen' in parts else None,
+            full_statistics=statistics.get('full_statistics'),
         )
 
     def load_into(self, model: nn.Module, path: str | Path, skip: tuple[str, ...] = ()) -> None:

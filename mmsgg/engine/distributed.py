@@ -5,12 +5,18 @@ import torch
 from mmengine import Config
 from mmengine.dist import init_dist, is_distributed
 
+from mmsgg.utils import InputError
+from mmsgg.utils.devices import select_device
+
 
 def start_process_group(cfg: Config) -> None:
-    """Join the other ranks, if ``cfg.launcher`` says that there are any."""
+    """Select ``cfg.device``, and join the other ranks if ``cfg.launcher`` starts any."""
+    device = select_device(cfg.get('device'))
+    if cfg.launcher != 'none' and device.index is not None:
+        raise InputError(f'Each rank takes its own GPU, so give --device {device.type}.')
     if cfg.launcher == 'none' or is_distributed():
         return
-    if cfg.launcher == 'mpi' or torch.cuda.is_available():
+    if cfg.launcher == 'mpi' or device.type != 'cpu':
         init_dist(cfg.launcher, **cfg.env_cfg.dist_cfg)
         return
     # mmengine's start-up would select a GPU.

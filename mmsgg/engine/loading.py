@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence, Sized
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset, Sampler
 
 from mmsgg.models import BatchModel
+from mmsgg.models.pairs import in_batches
 from mmsgg.registry import DATA_SAMPLERS
 from mmsgg.structures import GraphSet, Sample
 from mmsgg.structures.batch import Batch
@@ -29,6 +31,8 @@ class CachedImages(Dataset[Item]):
 
     Attributes:
         repeats: How often the sampler draws each of them in one pass.
+        counts: The boxes of each that the model pairs; 0 where it finds its own.
+        max_pairs: How many pairs the model can predict in one batch.
     """
 
     def __init__(
@@ -40,12 +44,18 @@ class CachedImages(Dataset[Item]):
         elif split == 'train' and (model.learns_from == 'boxes' or model.task != 'sgdet'):
             self.indices = np.flatnonzero(np.diff(graphs.box_offsets))
         self.repeats = np.ones_like(self.indices)
+        self.counts = np.diff(graphs.box_offsets)[self.indices] * (model.task != 'sgdet')
+        self.max_pairs = model.max_batch_pairs()
+        if split in ('val', 'test'):
+            model.check_memory(
+                self.counts, lambda i: f'{graphs.source}: image {graphs.image_ids[i]}'
+            )
         self.runs_detector = model.learns_from == 'boxes' or not model.detector.cached
         hinted = split == 'train' and model.learns_from != 'images'
         shown = graphs if hinted or model.task != 'sgdet' else graphs.without_objects()
         source = cache.inputs if self.runs_detector else cache.outputs
         self.read = source(shown, self.indices, split) if model.detector.channels else None
-        self.metainfo = {'vocabulary': graphs.vocabulary, 'statistics': model.statistics}
+        self.metainfo: dict[str, Any] = {'vocabulary': graphs.vocabulary}
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -59,6 +69,25 @@ class CachedImages(Dataset[Item]):
         if self.runs_detector:
             return {'batch': replace(Batch.of(samples), inputs=tensors), 'samples': samples}
         return {'batch': Batch.of(samples, tensors), 'samples': samples}
+
+
+@DATA_SAMPLERS.register_module()
+class PairBudgetBatchSampler(Sampler[list[int]]):
+    """Batches for prediction, which are smaller where their pairs would not fit in memory."""
+
+    def __init__(self, sampler: Any, batch_size: int) -> None:
+        self.sampler, self.batch_size = sampler, batch_size
+
+    def __iter__(self) -> Iterator[list[int]]:
+        images = self.sampler.dataset
+        return in_batches(self.sampler, images.counts, self.batch_size, images.max_pairs)
+
+    @cached_property
+    def _length(self) -> int:
+        return sum(1 for _ in self)
+
+    def __len__(self) -> int:
+        return self._length
 
 
 @DATA_SAMPLERS.register_module()

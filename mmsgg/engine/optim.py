@@ -4,9 +4,9 @@ from typing import Any
 
 import torch
 from mmengine.device import get_device
-from mmengine.optim import OptimWrapper, ReduceOnPlateauLR
+from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, ReduceOnPlateauLR
 
-from mmsgg.registry import OPTIM_WRAPPERS, PARAM_SCHEDULERS
+from mmsgg.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS, PARAM_SCHEDULERS
 
 
 @OPTIM_WRAPPERS.register_module()
@@ -17,6 +17,32 @@ class BFloat16OptimWrapper(OptimWrapper):
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
         with super().optim_context(model), torch.autocast(get_device(), torch.bfloat16):
             yield
+
+
+@OPTIM_WRAPPER_CONSTRUCTORS.register_module()
+class SparingConstructor(DefaultOptimWrapperConstructor):
+    """mmengine's constructor, without weight decay on the modules that set ``no_weight_decay``."""
+
+    def __call__(self, model: torch.nn.Module) -> Any:
+        wrapper: Any = super().__call__(model)
+        spared = {
+            weight
+            for module in model.modules()
+            if getattr(module, 'no_weight_decay', False)
+            for weight in module.parameters()
+            if weight.requires_grad
+        }
+        groups = []
+        for group in wrapper.optimizer.param_groups:
+            for own, changes in ((False, {}), (True, {'weight_decay': 0})):
+                if weights := [w for w in group['params'] if (w in spared) == own]:
+                    groups.append(group | changes | {'params': weights})
+        if not spared:
+            return wrapper
+        # The wrapper notes the optimiser's groups when it is built.
+        optimizer = OPTIMIZERS.build(self.optimizer_cfg, default_args=dict(params=groups))
+        wrapper_cfg = {'type': 'OptimWrapper'} | self.optim_wrapper_cfg
+        return OPTIM_WRAPPERS.build(wrapper_cfg, default_args=dict(optimizer=optimizer))
 
 
 @PARAM_SCHEDULERS.register_module()

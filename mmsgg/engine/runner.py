@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from mmengine import ConfigDict
+from mmengine.device import get_device
 from mmengine.dist import all_gather_object, master_only
 from mmengine.model import is_model_wrapper
 from mmengine.runner import Runner
@@ -19,7 +20,9 @@ from mmsgg.config import as_list, build_dataset, differences, model_config
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.datasets.unlabelled import unlabelled_images
 from mmsgg.models import BatchModel
+from mmsgg.models.pairs import in_batches
 from mmsgg.registry import MODELS, RUNNERS
+from mmsgg.structures import ImageKeys
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
@@ -28,6 +31,7 @@ from .checkpoint import Checkpoint
 from .distributed import start_process_group
 from .loading import CachedImages
 from .relations_file import read_relations
+from .seen_images import seen_images, unseen_images
 
 
 @RUNNERS.register_module()
@@ -45,6 +49,7 @@ class SceneGraphRunner(Runner):
     def __init__(self, dataset: SceneGraphDataset, **kwargs: Any) -> None:
         self.dataset = dataset
         self._restored: Checkpoint | None = None
+        self.seen: ImageKeys | None = None
         super().__init__(**kwargs)
         cache = DetectorCache(
             self.cfg.cache_dir, self.graph_model.detector, self.model_cfg['detector']
@@ -54,6 +59,8 @@ class SceneGraphRunner(Runner):
             if (loader := kwargs[f'{split}_dataloader']) is not None:
                 images = self.images[split] = self._images(split, cache)
                 loader = dict(loader, dataset=images, collate_fn=images.collate)
+                if split != 'train':
+                    loader.setdefault('batch_sampler', dict(type='PairBudgetBatchSampler'))
                 setattr(self, f'_{split}_dataloader', loader)
         model, self.unlabelled_dataloader = self.graph_model, None
         source = self.cfg.get('unlabelled')
@@ -103,8 +110,21 @@ class SceneGraphRunner(Runner):
         testing = path is not None and self._train_dataloader is None
         if saved is not None and (testing or not self.dataset.split('train').vocabulary.classes):
             vocabulary, statistics = saved.vocabulary, saved.statistics
+            self.seen, self.full_statistics = saved.seen, saved.full_statistics or statistics
         else:
             vocabulary, statistics = self.dataset.split('train').vocabulary, self.dataset.statistics
+            self.seen, self.full_statistics = (
+                self.dataset.training_keys,
+                self.dataset.full_statistics,
+            )
+            if saved is not None and (earlier := seen_images(saved, self.dataset)) is not None:
+                self.seen |= earlier
+        if self._test_dataloader is not None:
+            self._test_images = (
+                unseen_images(saved, self.dataset, path)
+                if saved is not None and testing
+                else self.dataset.test_images(self.seen)
+            )
         built = MODELS.build(model, default_args=dict(vocabulary=vocabulary, statistics=statistics))
         if saved is None:
             built.init_weights()
@@ -132,15 +152,21 @@ class SceneGraphRunner(Runner):
         return built
 
     def train(self) -> torch.nn.Module:
+        if self._test_loop is not None:  # a fault in its options must not wait until the end
+            self.build_evaluator(self._test_evaluator).dataset_meta = self.images['test'].metainfo
         self.graph_model.before_training(partial(self.scan, 'train'))
         return super().train()
 
     def _images(self, split: str, cache: DetectorCache) -> CachedImages:
         model = self.graph_model
         owner = 'the training split' if self._train_dataloader else f'the model {self._load_from}'
-        graphs = self.dataset.split(split).relabelled(model.vocabulary, owner)
+        own = self._test_images if split == 'test' else self.dataset.split(split)
+        graphs = own.relabelled(model.vocabulary, owner)
         if split != 'train' or model.learns_from != 'relations':
-            return CachedImages(graphs, split, cache, model)
+            images = CachedImages(graphs, split, cache, model)
+            renumbered = not own.vocabulary.has_names_of(model.vocabulary)
+            images.metainfo |= {'statistics': self.full_statistics, 'renumbered': renumbered}
+            return images
         if path := self.cfg.get('train_relations'):
             graphs = read_relations(path, graphs)
         for debiaser in model.debiasers:
@@ -162,9 +188,9 @@ class SceneGraphRunner(Runner):
             self.graph_model,
             self.cfg.val_dataloader or self.cfg.train_dataloader,
         )
-        groups = np.split(np.arange(len(images)), range(0, len(images), options.batch_size)[1:])
-        groups = groups[self.rank :: self.world_size]
-        batches = [group.tolist() for group in groups]
+        model.check_memory(images.counts, lambda i: f'{split} image {images[i][0].image_id}')
+        every = in_batches(range(len(images)), images.counts, options.batch_size, images.max_pairs)
+        batches = list(every)[self.rank :: self.world_size]
         workers = options.get('num_workers', 0)
         loader = DataLoader(
             images, batch_sampler=batches, num_workers=workers, collate_fn=images.collate
@@ -173,17 +199,22 @@ class SceneGraphRunner(Runner):
         model.eval()
         results = [
             use(images.indices[group], model.data_preprocessor(data)['batch'])
-            for group, data in zip(groups, loader, strict=True)
+            for group, data in zip(batches, loader, strict=True)
         ]
         model.train(training)
         return [result for own in all_gather_object(results) for result in own]
 
     def wrap_model(self, model_wrapper_cfg: Any, model: torch.nn.Module) -> torch.nn.Module:
-        if self.distributed and model_wrapper_cfg is None and not torch.cuda.is_available():
+        if self.distributed and model_wrapper_cfg is None and get_device() == 'cpu':
             model_wrapper_cfg = ConfigDict(device_ids=None, broadcast_buffers=False)
         return super().wrap_model(model_wrapper_cfg, model)
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
+        # A stage that began with one group of weights, as those of format 1 did, must keep it.
+        saved = self._restored and self._restored.training
+        one_group = saved and len(saved['optimizer']['param_groups']) == 1
+        if isinstance(optim_wrapper, dict) and not one_group:
+            optim_wrapper = {'constructor': 'SparingConstructor', **optim_wrapper}
         if isinstance(optim_wrapper, dict) and 'decay_images' in optim_wrapper:
             # Like a prior, the weight decay counts for less as the labelled images grow in number.
             optim_wrapper = copy.deepcopy(optim_wrapper)
@@ -217,7 +248,7 @@ class SceneGraphRunner(Runner):
     @master_only
     def save(self, path: Path, score: float, resumable: bool) -> None:
         """Write the model as it is between two steps, with its validation ``score``."""
-        model, training = self.graph_model, None
+        training = None
         if resumable:
             schedulers = [scheduler.state_dict() for scheduler in self.param_schedulers or []]
             training = {'optimizer': self.optim_wrapper.state_dict(), 'schedulers': schedulers}
@@ -227,9 +258,14 @@ class SceneGraphRunner(Runner):
             'seed': self.seed,
             'score': score,
         }
-        Checkpoint(
-            self.model_cfg, model.vocabulary, model.statistics, model.state_dict(), info, training
-        ).write(path)
+        self.checkpoint(info, training).write(path)
+
+    def checkpoint(self, info: dict[str, Any], training: Any = None) -> Checkpoint:
+        """Return the model as it is now."""
+        model = self.graph_model
+        full = None if self.full_statistics is model.statistics else self.full_statistics
+        parts = self.model_cfg, model.vocabulary, model.statistics, model.state_dict()
+        return Checkpoint(*parts, info, training, self.seen, full)
 
     def _log_env(self, env_cfg: dict[str, Any]) -> None:
         self.logger.info(f'Seed {self.seed}, {self.world_size} process(es), logs in {self.log_dir}')

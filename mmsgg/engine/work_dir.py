@@ -10,14 +10,16 @@ from mmengine.logging import print_log
 
 from mmsgg.config import differences, is_scored, model_config
 from mmsgg.datasets import SceneGraphDataset
+from mmsgg.evaluation.score_files import info_path
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
 from .checkpoint import Checkpoint
 from .hooks.checkpoints import BEST, LATEST
 from .hooks.pictures import PICTURES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PROGRESS, METRICS, MODEL = 'run.json', 'metrics.json', 'model.safetensors'
+SCORE_FILES = (METRICS, info_path(Path(METRICS)).name)
 SETTINGS = (
     'stages',
     'train_cfg',
@@ -45,6 +47,7 @@ class WorkDir:
     def __init__(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         self.path = Path(cfg.work_dir)
         self.settings = run_settings(cfg, dataset)
+        self.splits = 'by_position' if dataset.splits_by_position else 'by_name'
         self.finished: list[str] = []
         if is_main_process():
             self._open(cfg)
@@ -60,7 +63,7 @@ class WorkDir:
         stages = list(cfg.stages)
         earlier = read_json(self.path / PROGRESS) if (self.path / PROGRESS).exists() else None
         names = [*stages, *(earlier['settings']['stages'] if earlier else ())]
-        results = [*names, METRICS, MODEL, PICTURES, PROGRESS, 'report.html']
+        results = [*names, *SCORE_FILES, MODEL, PICTURES, PROGRESS, 'report.html']
         if isinstance(cfg.resume, str):
             self._adopt(Path(cfg.resume), stages, results)
         elif cfg.resume and earlier:
@@ -121,7 +124,10 @@ class WorkDir:
     @master_only
     def _record(self) -> None:
         content = dict(
-            format_version=FORMAT_VERSION, finished=self.finished, settings=self.settings
+            format_version=FORMAT_VERSION,
+            splits=self.splits,
+            finished=self.finished,
+            settings=self.settings,
         )
         write_json(self.path / PROGRESS, content)
 

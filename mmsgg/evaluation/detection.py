@@ -7,7 +7,7 @@ import numpy as np
 
 from mmsgg.structures import SceneGraph
 
-from .matching import IOU_THRESHOLD, box_iou
+from .matching import IOU_THRESHOLD, box_iou, shared_area
 
 KEY = 'mAP'
 RECALLS = np.linspace(0, 1, 101)
@@ -23,17 +23,27 @@ class Matches(NamedTuple):
 
 
 def match(truth: SceneGraph, prediction: SceneGraph) -> Matches:
-    """Going down the scores, each object takes the closest free true box of its class."""
+    """Going down the scores, each object takes the closest free true box of its class.
+
+    One that finds none, but lies mostly within a crowd of its class, is left out. So are crowds.
+    """
+    crowd = np.zeros(len(truth.labels), bool) if truth.crowd is None else truth.crowd
     order = np.argsort(-prediction.scores, kind='stable')
     labels = prediction.labels[order]
     ours, theirs = np.nonzero(labels[:, None] == truth.labels)
     ious = box_iou(prediction.boxes[order[ours]].astype(float), truth.boxes[theirs].astype(float))
-    hits, taken = np.zeros(len(order), bool), np.zeros(len(truth.labels), bool)
+    hits, taken = np.zeros(len(order), bool), crowd.copy()
     links = np.lexsort((-theirs, -ious, ours))
     for link in links[ious[links] >= IOU_THRESHOLD]:
         if not hits[ours[link]] and not taken[theirs[link]]:
             hits[ours[link]] = taken[theirs[link]] = True
-    return Matches(prediction.scores[order], labels.astype(np.int32), hits, truth.labels)
+    found, regions = prediction.boxes[order[ours]], truth.boxes[theirs]
+    within = crowd[theirs] & (
+        shared_area(found, regions) >= IOU_THRESHOLD * shared_area(found, found)
+    )
+    kept = hits | ~np.isin(np.arange(len(order)), ours[within])
+    scores, labels = prediction.scores[order[kept]], labels[kept].astype(np.int32)
+    return Matches(scores, labels, hits[kept], truth.labels[~crowd])
 
 
 def summarize(images: Sequence[Matches]) -> dict[str, float | None]:

@@ -7,18 +7,21 @@ import numpy as np
 from mmsgg.structures import SceneGraph
 
 IOU_THRESHOLD = 0.5
-# Two detections are one thing if they share this much of the smaller.
-SAME_SHARE = 0.5
+# Two detections of one class are one thing from this IoU on. A box within another need not be.
+SAME_IOU = 0.5
+# A relation between them is evidence of two things, such as a child on a lap, so it takes more.
+SAME_RELATED_IOU = 0.75
+
+
+def shared_area(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return (k,) the area common to two (k, 4) arrays. Pixels count inclusively: sides get +1."""
+    return (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]) + 1).clip(0).prod(-1)
 
 
 def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """IoU of two (k, 4) arrays, row by row. Pixels count inclusively: sides get +1."""
-
-    def area(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-        return (high - low + 1).clip(0).prod(-1)
-
-    shared = area(np.maximum(a[:, :2], b[:, :2]), np.minimum(a[:, 2:], b[:, 2:]))
-    return shared / (area(a[:, :2], a[:, 2:]) + area(b[:, :2], b[:, 2:]) - shared)
+    """Return (k,) the IoU of two (k, 4) arrays, row by row, with pixels counted inclusively."""
+    areas = (a[:, 2:] - a[:, :2] + 1).prod(-1) + (b[:, 2:] - b[:, :2] + 1).prod(-1)
+    return (shared := shared_area(a, b)) / (areas - shared)
 
 
 def rank_triplets(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
@@ -54,17 +57,13 @@ def best_triplets(
     order, places = rank_triplets(graph)
     rows = order[(places == 0) & (graph.relation_scores[order] >= threshold)]
     if distinct:
-        a, b = graph.boxes[:, None], graph.boxes
-        shared = (
-            (np.minimum(a[..., 2:], b[:, 2:]) - np.maximum(a[..., :2], b[:, :2])).clip(0).prod(2)
-        )
-        areas = shared.diagonal()
-        same = (shared >= SAME_SHARE * np.minimum(areas[:, None], areas)) & (
-            graph.labels[:, None] == graph.labels
-        )
+        count = len(graph.boxes)
+        ious = box_iou(graph.boxes.repeat(count, 0), np.tile(graph.boxes, (count, 1)))
+        ious = ious.reshape(count, count) * (graph.labels[:, None] == graph.labels)
+        same = ious >= SAME_IOU
         s, o, p = graph.relations[rows].T
         repeats = same[np.ix_(s, s)] & same[np.ix_(o, o)] & (p[:, None] == p)
-        rows = rows[~np.tril(repeats, -1).any(1) & ~same[s, o]]
+        rows = rows[~np.tril(repeats, -1).any(1) & (ious[s, o] < SAME_RELATED_IOU)]
     rows = rows[:top_k]
     return replace(
         graph, relations=graph.relations[rows], relation_scores=graph.relation_scores[rows]

@@ -4,7 +4,6 @@ mmengine gathers results by interleaving the ranks, so each image must add exact
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from mmengine.evaluator import BaseMetric
@@ -27,14 +26,18 @@ class SceneGraphMetric(BaseMetric):
         super().__init__()
         self.options = options
 
-    @cached_property
-    def scorer(self) -> Scorer:
-        meta: Any = self.dataset_meta
-        return Scorer(meta['vocabulary'], meta['statistics'], **self.options)
+    @property
+    def dataset_meta(self) -> Any:
+        return self._dataset_meta
+
+    @dataset_meta.setter
+    def dataset_meta(self, meta: Any) -> None:
+        self._dataset_meta = meta
+        self.scorer = Scorer(meta['vocabulary'], meta['statistics'], **self.options)
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(self.scorer.match, truths, data_samples, strict=False))
+        self.results.extend(map(self.scorer.match, truths, data_samples, strict=True))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return self.scorer.summarize(results)
@@ -48,7 +51,7 @@ class DetectionMetric(BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(detection.match, truths, data_samples, strict=False))
+        self.results.extend(map(detection.match, truths, data_samples, strict=True))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return detection.summarize(results)
@@ -70,5 +73,5 @@ class PredictionWriter(BaseMetric):
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         meta: Any = self.dataset_meta
-        write_predictions(self.out_file, results, meta['vocabulary'])
+        write_predictions(self.out_file, results, meta['vocabulary'], meta['renumbered'])
         return {}

@@ -1,6 +1,7 @@
 """The prediction file: a JSON list with one record per image, read and written as a stream."""
 
 import json
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from mmsgg.structures import SceneGraph, Vocabulary
 from mmsgg.utils import InputError, atomic_write
-from mmsgg.utils.records import Id, as_id, as_list, as_number, parse_records
+from mmsgg.utils.records import Id, as_id, as_list, as_number, name_key, parse_records
 
 FORMAT_VERSION = 1
 
@@ -33,9 +34,14 @@ def as_record(graph: SceneGraph, vocabulary: Vocabulary, named: bool = False) ->
 
 
 def write_predictions(
-    path: str | Path, predictions: Iterable[tuple[Id, SceneGraph]], vocabulary: Vocabulary
+    path: str | Path,
+    predictions: Iterable[tuple[Id, SceneGraph]],
+    vocabulary: Vocabulary,
+    named: bool = False,
 ) -> None:
-    write_records(path, ({'image_id': i, **as_record(g, vocabulary)} for i, g in predictions))
+    """Write each image's id and graph; ``named`` adds names, for labels that a file may lack."""
+    records = ({'image_id': i, **as_record(g, vocabulary, named)} for i, g in predictions)
+    write_records(path, records)
 
 
 def write_records(path: str | Path, records: Iterable[dict[str, Any]]) -> None:
@@ -68,11 +74,13 @@ def read_predictions[T](
     """Return ``use(image_id, graph)`` by image id, holding one image in memory at a time.
 
     A ValueError from ``use`` is reported with the file and the record. Where a record has names,
-    they win over its ids: its ``file_name`` too, if ``id_of_file`` knows it.
+    they win over its ids: its ``file_name`` too, if ``id_of_file`` knows it. A name that the
+    vocabulary lacks gets a label past its end, which matches nothing.
     """
-    classes = _Ids(vocabulary.class_ids, vocabulary.classes, 'label', 'categories')
+    own = vocabulary
+    classes = _Ids(own.class_ids, own.class_aliases, own.classes, 'label', 'categories')
     predicates = _Ids(
-        vocabulary.predicate_ids, vocabulary.predicates, 'predicate', 'rel_categories'
+        own.predicate_ids, own.predicate_aliases, own.predicates, 'predicate', 'rel_categories'
     )
     results: dict[Id, T] = {}
 
@@ -96,6 +104,8 @@ def read_predictions[T](
         raise InputError(
             f'{path} is not valid UTF-8 JSON at or after record[{len(results)}]: {cause}'
         ) from None
+    for labels in (classes, predicates):
+        labels.check_names(path)
     return results
 
 
@@ -111,30 +121,40 @@ def _stream(path: Path) -> Iterator[Any]:
 
 
 class _Ids:
-    """Turns the dataset's ids into 0-based labels."""
+    """Turns the dataset's ids, or names, into 0-based labels; background becomes -1."""
 
-    def __init__(self, ids: Sequence[Id], names: Sequence[str], name: str, section: str) -> None:
-        self.labels = {id_: label for label, id_ in enumerate(ids)}
-        self.named = {
-            name: id_ for id_, name in zip(ids, names, strict=True) if names.count(name) == 1
-        }
-        self.names, self.name, self.section = set(names), name, section
+    def __init__(
+        self,
+        ids: Sequence[Id],
+        aliases: Sequence[tuple[Id, int]],
+        names: Sequence[str],
+        name: str,
+        section: str,
+    ) -> None:
+        self.labels = {id_: label for label, id_ in enumerate(ids)} | dict(aliases)
+        self.by_key = {name_key(name): label for label, name in enumerate(names)}
+        self.count, self.name, self.section = len(names), name, section
+        self.met: dict[str, int] = {}
+
+    def check_names(self, path: str | Path) -> None:
+        """Refuse a file none of whose names is known, and say which are not."""
+        if not (unknown := [name for name, label in self.met.items() if label >= self.count]):
+            return
+        fault = (
+            f'{path}: {len(unknown):,} of its {len(self.met):,} {self.name} names, such as '
+            f'{unknown[0]!r}, are not in the "{self.section}" of the annotations'
+        )
+        if len(unknown) == len(self.met) > 2:
+            raise InputError(f'{fault}.')
+        logging.getLogger('mmsgg').warning(f'{fault}, and count as wrong.')
 
     def __call__(self, ids: Sequence[Any], names: Any = None) -> np.ndarray:
         if names is not None:
-            names = [
-                str(name)
-                for name in as_list(
-                    list(names) if isinstance(names, tuple) else names,
-                    f'the list of {self.name} names',
-                    len(ids),
-                )
-            ]
-            if unknown := [name for name in names if name not in self.names]:
-                raise ValueError(
-                    f'{unknown[0]!r} is not a name in the "{self.section}" of the annotations'
-                )
-            ids = [self.named.get(name, id_) for id_, name in zip(ids, names, strict=True)]
+            names = list(names) if isinstance(names, tuple) else names
+            names = list(map(str, as_list(names, f'the list of {self.name} names', len(ids))))
+            for name in (name for name in names if name not in self.met):
+                self.met[name] = self.by_key.get(name_key(name), self.count + len(self.met))
+            return np.array([self.met[name] for name in names], dtype=np.int64)
         try:
             return np.array([self.labels[as_id(id_)] for id_ in ids], dtype=np.int64)
         except KeyError as error:
@@ -177,10 +197,12 @@ def _parse_graph(record: dict[str, Any], classes: _Ids, predicates: _Ids) -> Sce
         if 'triplets' in record
         else None
     )
+    relations = np.column_stack([pairs.astype(np.int64), predicates(ids, names)])
+    related = relations[:, 2] >= 0
     return SceneGraph(
         boxes=boxes,
         labels=classes(labels, record.get('label_names')),
-        relations=np.column_stack([pairs.astype(np.int64), predicates(ids, names)]),
+        relations=relations[related],
         scores=_numbers(scores, '"scores"'),
-        relation_scores=_numbers(values, '"relations"'),
+        relation_scores=_numbers(values, '"relations"')[related],
     )

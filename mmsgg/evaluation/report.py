@@ -35,10 +35,30 @@ def format_scores(scores: Scores) -> str:
     if keys:
         extra.add_row([cell(key) for key in keys])
     parts = [str(part) for part in (table, extra) if part.rows]
-    return '\n'.join(filter(None, [*parts, saturation_note(scores)]))
+    others = [
+        f'{key}: {value}'
+        for key, value in scores.items()
+        if key not in EXTRA_KEYS and key.partition('@')[0] not in (*ROWS, 'saturated')
+    ]
+    return '\n'.join([*parts, *others, *score_notes(scores)])
 
 
-def saturation_note(scores: Scores) -> str | None:
+def score_notes(scores: Scores) -> list[str]:
+    """Return what a reader must know to interpret the scores."""
+    return [note for note in (_absence_note(scores), _saturation_note(scores)) if note]
+
+
+def _absence_note(scores: Scores) -> str | None:
+    recalls = [value for key, value in scores.items() if key.startswith(f'R@{TOP_K[0]}/')]
+    if not 0 < (absent := recalls.count(None)) < len(recalls):
+        return None
+    return (
+        f'{absent} of the {len(recalls)} predicates are absent from the true relations and count '
+        f'0, so mR cannot exceed {100 * (1 - absent / len(recalls)):.1f}.'
+    )
+
+
+def _saturation_note(scores: Scores) -> str | None:
     """Say from which K on most images have no more pairs than that, if they do."""
     for k in TOP_K:
         if (share := scores.get(f'saturated@{k}') or 0) > 50:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .recall import (
     mean_recall,
     predicate_recalls,
 )
+from .subsets import predicate_groups, zero_shot_triplets
 
 TOP_K = (20, 50, 100)
 Scores = dict[str, float | None]
@@ -37,10 +39,14 @@ class Scorer:
     """Reduces each image to a small record with :meth:`match`, and records to scores.
 
     Args:
-        statistics: Of the training set. Without them, zero-shot and group recalls are None.
+        statistics: Of the whole training set, from which the zero-shot set and the groups follow.
+            Without them or the lists below, those recalls are None.
         openimages: Add the Open Images scores.
         details: Add recall by frequency group and by predicate, and the saturated shares.
         group_sizes: How many predicates the head and the body have; by default 8% and 24%.
+        zero_shot: The zero-shot set as rows of subject, predicate and object names, or a JSON file
+            that holds them.
+        groups: The names of the predicates under 'head', 'body' and 'tail', or such a file.
     """
 
     def __init__(
@@ -50,12 +56,19 @@ class Scorer:
         openimages: bool = False,
         details: bool = True,
         group_sizes: Sequence[int] | None = None,
+        zero_shot: Any = None,
+        groups: Any = None,
     ) -> None:
         self.vocabulary = vocabulary
         self.statistics = statistics
         self.openimages = openimages
         self.details = details
-        self.group_sizes = group_sizes
+        self.zero_shot = None if zero_shot is None else zero_shot_triplets(zero_shot, vocabulary)
+        self.groups: dict[str, np.ndarray] = {}
+        if groups is not None:
+            self.groups = predicate_groups(groups, vocabulary)
+        elif statistics is not None:
+            self.groups = frequency_groups(statistics.predicate_counts, group_sizes)
 
     def match(self, truth: SceneGraph, prediction: SceneGraph) -> Record | None:
         """Return None for an image without true relations, which no score counts."""
@@ -108,17 +121,17 @@ class Scorer:
         return scores | details
 
     def _unseen(self, triplets: np.ndarray) -> np.ndarray:
-        if self.statistics is None:
-            return np.zeros(len(triplets), dtype=bool)
         classes, predicates = len(self.vocabulary.classes), len(self.vocabulary.predicates)
         code = np.array([classes * predicates, predicates, 1])
+        if self.zero_shot is not None:
+            return np.isin(triplets @ code, self.zero_shot @ code)
+        if self.statistics is None:
+            return np.zeros(len(triplets), dtype=bool)
         return ~np.isin(triplets @ code, self.statistics.triplets[:, :3] @ code)
 
     def _details(self, recalls: np.ndarray, k: int) -> Scores:
         scores: Scores = dict.fromkeys(f'{group}-mR@{k}' for group in GROUPS)
-        if self.statistics is not None:
-            groups = frequency_groups(self.statistics.predicate_counts, self.group_sizes)
-            scores |= {f'{name}-mR@{k}': mean_recall(recalls[own]) for name, own in groups.items()}
+        scores |= {f'{name}-mR@{k}': mean_recall(recalls[own]) for name, own in self.groups.items()}
         for name, recall in zip(self.vocabulary.predicates, recalls.tolist(), strict=True):
             scores[f'R@{k}/{name}'] = None if np.isnan(recall) else recall
         return scores

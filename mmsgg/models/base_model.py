@@ -1,7 +1,8 @@
 """What a runner needs of any model."""
 
 import inspect
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -90,6 +91,15 @@ class BatchModel(BaseModel):
     def predict(self, batch: Batch) -> list[SceneGraph]:
         """Return one graph per image."""
         raise NotImplementedError
+
+    def max_batch_pairs(self, keep: bool = False) -> int:
+        """Return how many pairs one batch may have at prediction, with features if ``keep``."""
+        return sys.maxsize
+
+    def check_memory(
+        self, counts: Sequence[int] | np.ndarray, name: Callable[[int], str], keep: bool = False
+    ) -> None:
+        """Refuse images with too many boxes to predict; ``name`` describes one by its index."""
 
     def predict_in_bfloat16(self) -> None:
         """Use mixed precision from now on. This rounds large weights: do not save or train."""

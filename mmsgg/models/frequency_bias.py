@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mmsgg.registry import MODELS
 from mmsgg.structures import Statistics
@@ -14,7 +15,7 @@ MAX_ENTRIES = 250_000_000
 
 def triplet_counts(statistics: Statistics) -> Tensor:
     """Return (C, C, P) training relations by subject class, object class and predicate."""
-    classes, predicates = len(statistics.overlaps), len(statistics.predicate_counts)
+    classes, predicates = statistics.num_classes, len(statistics.predicate_counts)
     if classes**2 * predicates > MAX_ENTRIES:
         raise InputError(
             f'A frequency table for {classes:,} classes and {predicates:,} predicates is past the '
@@ -29,8 +30,9 @@ def triplet_counts(statistics: Statistics) -> Tensor:
 
 def log_frequencies(statistics: Statistics) -> Tensor:
     """Return (C, C, P + 1): log(P(predicate | subject class, object class) + 0.001)."""
-    unrelated = 1 + torch.tensor(statistics.overlaps)
-    counts = torch.cat([triplet_counts(statistics), unrelated[..., None]], dim=2)
+    counts = F.pad(triplet_counts(statistics), (0, 1), value=1)
+    subjects, objects, overlaps = torch.tensor(statistics.overlaps).unbind(1)
+    counts[subjects, objects, -1] += overlaps
     return counts.div_(counts.sum(-1, keepdim=True)).add_(1e-3).log_()
 
 
@@ -47,6 +49,9 @@ class FrequencyBias(nn.Module):
         own_loss: Train it to predict on its own too, as TDE does.
     """
 
+    #: Weight decay would pull the prior towards equal frequencies.
+    no_weight_decay = True
+
     def __init__(
         self,
         statistics: Statistics,
@@ -56,7 +61,7 @@ class FrequencyBias(nn.Module):
         own_loss: bool = False,
     ) -> None:
         super().__init__()
-        self.in_training, self.classes = in_training, len(statistics.overlaps)
+        self.in_training, self.classes = in_training, statistics.num_classes
         self.dropout, self.own_loss = nn.Dropout(dropout), own_loss
         table = log_frequencies(statistics).mul_(weight)
         self.table = nn.Parameter(table.flatten(0, 1), requires_grad=in_training)

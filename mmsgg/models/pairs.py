@@ -1,5 +1,7 @@
 """Choosing the ordered pairs of objects that a head scores."""
 
+from collections.abc import Iterable, Iterator, Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,6 +15,8 @@ from .segments import rank_in_group
 
 # Pairs per chunk of per-pair work: bounds its memory in crowded images.
 PAIR_CHUNK = 16384
+# The pairs of an image with more boxes than this are sampled without listing them all.
+CROWDED = 256
 
 
 def all_pairs(batch: Batch) -> Tensor:
@@ -25,6 +29,26 @@ def all_pairs(batch: Batch) -> Tensor:
     objects = np.arange(len(subjects)) + shifts[subjects]
     objects += objects >= subjects
     return torch.from_numpy(np.column_stack([subjects, objects])).to(batch.boxes.device)
+
+
+def in_batches(
+    images: Iterable[int], counts: Sequence[int] | np.ndarray, batch_size: int, max_pairs: int
+) -> Iterator[list[int]]:
+    """Group image indices in order. A batch ends early where its pairs would pass ``max_pairs``.
+
+    Args:
+        counts: The boxes of each image, by its index.
+    """
+    group, pairs = list[int](), 0
+    for image in images:
+        own = counts[image] * (counts[image] - 1)
+        if len(group) == batch_size or (group and pairs + own > max_pairs):
+            yield group
+            group, pairs = [], 0
+        group.append(image)
+        pairs += own
+    if group:
+        yield group
 
 
 def in_chunks(pairs: Tensor) -> tuple[Tensor, ...]:
@@ -94,7 +118,7 @@ class PairSampler:
 
     def unlabelled(self, batch: Batch) -> Tensor:
         """Return (m, 2) pairs of images without relations; in SGDet, the best detected."""
-        pairs, most = all_pairs(batch), max(batch.counts)
+        pairs, most = self._candidates(batch), max(batch.counts)
         if most * (most - 1) <= self.max_pairs:
             return pairs
         if batch.truth is not None:
@@ -102,9 +126,26 @@ class PairSampler:
         tickets = torch.rand(len(pairs), device=pairs.device)
         return pairs[rank_in_group(batch.images[pairs[:, 0]], tickets) < self.max_pairs]
 
+    def _candidates(self, batch: Batch) -> Tensor:
+        """Return all pairs; but of a crowded image, the annotated and plenty of random ones."""
+        if max(batch.counts) <= CROWDED or batch.truth is not None:
+            return all_pairs(batch)
+        parts, device = (
+            [] if batch.relations is None else [batch.relations[:, :2]],
+            batch.boxes.device,
+        )
+        for start, count in zip(np.cumsum([0, *batch.counts]), batch.counts, strict=False):
+            if count > CROWDED and 8 * self.max_pairs < count**2:
+                parts.append(start + torch.randint(count, (4 * self.max_pairs, 2), device=device))
+            else:
+                parts.append(start + torch.ones(count, count, device=device).nonzero())
+        pairs = torch.cat(parts)
+        codes = (pairs[:, 0] * len(batch.boxes) + pairs[:, 1])[pairs[:, 0] != pairs[:, 1]].unique()
+        return torch.stack([codes // len(batch.boxes), codes % len(batch.boxes)], dim=1)
+
     def _draw(self, batch: Batch, num_predicates: int) -> tuple[Tensor, Tensor]:
         assert batch.labels is not None and batch.relations is not None
-        pairs = all_pairs(batch)
+        pairs = self._candidates(batch)
         labels = _label_pairs(batch, pairs, num_predicates)
         if detected := batch.truth is not None:
             matched = batch.labels != background_label(batch.features['logits'].size(1) - 1)

@@ -1,10 +1,13 @@
 """The one path from a batch to logits, and on to ranked triplets."""
 
+import math
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -25,6 +28,9 @@ from .products import use_fast_products
 from .ranking import object_graphs, rank_graphs
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
 from .word_vectors import WordVectors
+
+# What the libraries, the weights and one chunk of pairs take, besides the tensors of all pairs.
+BASE_MEMORY_GB = 1.5
 
 
 class Inference(NamedTuple):
@@ -58,6 +64,8 @@ class Predictor(BatchModel):
         max_test_pairs: In SGDet, score only so many pairs per image, by the product of their
             detection scores. It saves time and changes results; by default all are scored.
         top_k: Predictions are complete for metrics up to this K.
+        memory_gb: What prediction may take. Crowded images go in smaller batches, and one that
+            does not fit alone is refused.
     """
 
     def __init__(
@@ -75,10 +83,11 @@ class Predictor(BatchModel):
         refine_labels: bool = True,
         max_test_pairs: int | None = None,
         top_k: int = 100,
+        memory_gb: float = 4,
     ) -> None:
         super().__init__(vocabulary, statistics, task, detector)
         self.detector.requires_grad_(False).eval()
-        self.max_test_pairs, self.top_k = max_test_pairs, top_k
+        self.max_test_pairs, self.top_k, self.memory_gb = max_test_pairs, top_k, memory_gb
         self.num_classes, self.num_predicates = len(vocabulary.classes), len(vocabulary.predicates)
         self.features: FeatureExtractor = build_part(
             features,
@@ -133,6 +142,29 @@ class Predictor(BatchModel):
         vectors = cache(lambda names: self.word_vectors(getattr(self.vocabulary, names)))
         for table in tables:
             table.fill(vectors(table.names))
+
+    def max_batch_pairs(self, keep: bool = False) -> int:
+        head, logits = self.relation_head, with_background(self.num_predicates)
+        keep = keep or any(debiaser.reads_features for debiaser in self.debiasers)
+        # The logits exist up to three times over, and once more for each debiaser.
+        floats = head.floats_per_pair(self.spec.pair_dim) + (3 + len(self.debiasers)) * logits
+        floats += 2 * head.relation_dim if keep else 0
+        return int(max(self.memory_gb - BASE_MEMORY_GB, 0.1) * 1e9 / (4 * floats + 100))
+
+    def check_memory(
+        self, counts: Sequence[int] | np.ndarray, name: Callable[[int], str], keep: bool = False
+    ) -> None:
+        if not len(counts):
+            return
+        row, head = int(np.argmax(counts)), self.relation_head
+        fault = f'{name(row)} has {counts[row]:,} boxes, but {type(head).__name__} takes at most'
+        remedy = 'Use a head such as the lite one, or fewer boxes'
+        if head.max_boxes is not None and counts[row] > head.max_boxes:
+            raise InputError(f'{fault} {head.max_boxes:,}. {remedy}.')
+        if counts[row] > (limit := math.isqrt(self.max_batch_pairs(keep))):
+            raise InputError(
+                f'{fault} {limit:,} within {self.memory_gb} GB. {remedy}, or raise model.memory_gb.'
+            )
 
     def predict(self, batch: Batch) -> list[SceneGraph]:
         """Return one graph per image. Given boxes keep their order."""

@@ -36,6 +36,7 @@ class Batch:
         truth: In SGDet training, the batch of the annotated boxes.
         inputs: Each image's inputs to a detector that has yet to run.
         keys: (B,) a 32-bit hash of each image's id, to tell images apart.
+        crowd: (n,) mask of the annotated boxes that mark a crowd, or None if there are none.
     """
 
     counts: tuple[int, ...]
@@ -48,6 +49,7 @@ class Batch:
     truth: Batch | None = None
     inputs: tuple[Tensors, ...] = ()
     keys: Tensor | None = None
+    crowd: Tensor | None = None
 
     @classmethod
     def of(cls, samples: Sequence[Sample], features: Sequence[Tensors] = ()) -> Batch:
@@ -56,6 +58,9 @@ class Batch:
         counts = [len(graph.boxes) for graph in graphs]
         starts = np.cumsum([0, *counts[:-1]])
         relations = [g.relations + np.array([s, s, 0]) for g, s in zip(graphs, starts, strict=True)]
+        crowd = np.concatenate(
+            [np.zeros(len(g.boxes), bool) if g.crowd is None else g.crowd for g in graphs]
+        )
         batch = cls(
             counts=tuple(counts),
             image_sizes=torch.tensor([sample.size for sample in samples], dtype=torch.float32),
@@ -65,6 +70,7 @@ class Batch:
             labels=torch.from_numpy(np.concatenate([graph.labels for graph in graphs])),
             relations=torch.from_numpy(np.concatenate(relations)),
             keys=torch.tensor([zlib.crc32(ascii(sample.image_id).encode()) for sample in samples]),
+            crowd=torch.from_numpy(crowd) if crowd.any() else None,
         )
         return batch.with_outputs(features) if features else batch
 

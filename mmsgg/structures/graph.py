@@ -1,7 +1,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from PIL.Image import Image
 
+from mmsgg.utils.images import load_image
 from mmsgg.utils.records import Id
 
 
@@ -15,6 +17,7 @@ class SceneGraph:
         relations: (r, 3) subject index, object index and 0-based predicate.
         scores: (n,) confidence in each label; 1 in annotations.
         relation_scores: (r,) score of each whole triplet; 1 in annotations.
+        crowd: (n,) mask of the true boxes that mark a crowd, as COCO's ``iscrowd`` does.
     """
 
     boxes: np.ndarray
@@ -22,6 +25,7 @@ class SceneGraph:
     relations: np.ndarray
     scores: np.ndarray
     relation_scores: np.ndarray
+    crowd: np.ndarray | None = None
 
     def triplets(self) -> np.ndarray:
         """Return (r, 3): the subject's class, the object's class and the predicate."""
@@ -30,9 +34,19 @@ class SceneGraph:
 
 @dataclass(frozen=True)
 class Sample:
-    """One image of a dataset. ``size`` is (width, height) in pixels."""
+    """One image of a dataset.
+
+    Attributes:
+        size: The width and height in pixels that its boxes refer to.
+        upright: Whether they refer to the image as its EXIF turns it, where the size does not tell.
+    """
 
     image_id: Id
     path: str
     size: tuple[int, int]
     graph: SceneGraph
+    upright: bool = False
+
+    def load_image(self) -> Image:
+        """Return the RGB image in the orientation of its boxes."""
+        return load_image(self.path, self.size, self.upright)

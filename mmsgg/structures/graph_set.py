@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,16 @@ from mmsgg.utils import InputError
 from mmsgg.utils.records import Id, as_id
 
 from .graph import Sample, SceneGraph
-from .vocabulary import Vocabulary
+from .vocabulary import Vocabulary, find_names
+
+IMAGE_FIELDS = ('image_ids', 'names', 'paths', 'sizes')
+BOX_FIELDS = ('boxes', 'labels', 'scores', 'crowd')
+# What decides a run. Saved runs hold this hash, so the order must stay.
+DIGESTED = ('image_ids', 'sizes', 'boxes', 'labels', 'box_offsets', 'relations', 'relation_offsets')
+
+
+def _not_given() -> np.ndarray:
+    return np.empty(0)
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,11 @@ class GraphSet:
         box_offsets: (N + 1,) image i has the boxes from entry i up to entry i + 1.
         relations: (r, 3) subject and object, counted within the image, and 0-based predicate.
         relation_offsets: (N + 1,) as ``box_offsets``.
+        names: (N,) what the annotations call each image, such as its file name; by default its id.
+            An image keeps its name when the file is reordered or the dataset moved.
+        scores: (n,) a detector's confidence in each box; by default 1.
+        crowd: (n,) mask of the boxes that mark a crowd; by default none.
+        upright: As in :class:`Sample`.
     """
 
     source: str
@@ -40,20 +54,30 @@ class GraphSet:
     box_offsets: np.ndarray
     relations: np.ndarray
     relation_offsets: np.ndarray
+    names: np.ndarray = field(default_factory=_not_given)
+    scores: np.ndarray = field(default_factory=_not_given)
+    crowd: np.ndarray = field(default_factory=_not_given)
+    upright: bool = False
+
+    def __post_init__(self) -> None:
+        if not len(self.names):
+            object.__setattr__(self, 'names', self.image_ids)
+        if not len(self.scores):
+            object.__setattr__(self, 'scores', np.ones(len(self.boxes), np.float32))
+        if not len(self.crowd):
+            object.__setattr__(self, 'crowd', np.zeros(len(self.boxes), bool))
 
     def __len__(self) -> int:
         return len(self.image_ids)
 
     def __getitem__(self, index: int) -> Sample:
         objects = slice(*self.box_offsets[index : index + 2])
-        labels = self.labels[objects]
         relations = self.relations[slice(*self.relation_offsets[index : index + 2])]
-        graph = SceneGraph(
-            self.boxes[objects], labels, relations, np.ones(len(labels)), np.ones(len(relations))
-        )
+        boxes, labels, scores, crowd = (getattr(self, name)[objects] for name in BOX_FIELDS)
+        graph = SceneGraph(boxes, labels, relations, scores, np.ones(len(relations)), crowd)
         width, height = self.sizes[index].tolist()
         image_id = as_id(str(self.image_ids[index]))
-        return Sample(image_id, str(self.paths[index]), (width, height), graph)
+        return Sample(image_id, str(self.paths[index]), (width, height), graph, self.upright)
 
     def __iter__(self) -> Iterator[Sample]:
         return map(self.__getitem__, range(len(self)))
@@ -91,19 +115,41 @@ class GraphSet:
 
     def subset(self, keep: np.ndarray) -> GraphSet:
         """Return the images that the (N,) mask picks."""
-        rows = dict.fromkeys(('image_ids', 'paths', 'sizes'), keep)
-        rows |= dict.fromkeys(('boxes', 'labels'), keep[self.box_images()])
+        rows = dict.fromkeys(IMAGE_FIELDS, keep)
+        rows |= dict.fromkeys(BOX_FIELDS, keep[self.box_images()])
         rows['relations'] = keep[self.relation_images()]
         fields: dict[str, Any] = {name: getattr(self, name)[own] for name, own in rows.items()}
         for name in ('box_offsets', 'relation_offsets'):
             fields[name] = np.append(0, np.diff(getattr(self, name))[keep].cumsum())
         return replace(self, **fields)
 
+    def with_boxes(self, keep: np.ndarray) -> GraphSet:
+        """Keep the boxes that the (n,) mask picks, and the relations among them."""
+        relations, before = self.all_relations(), np.append(0, keep.cumsum())
+        relations = relations[keep[relations[:, :2]].all(1)]
+        rows = {name: getattr(self, name)[keep] for name in BOX_FIELDS}
+        return replace(self, box_offsets=before[self.box_offsets], **rows).with_relations(
+            np.column_stack([before[relations[:, :2]], relations[:, 2]])
+        )
+
     def without_objects(self) -> GraphSet:
         """Return the bare images: what a detector may see of a test split."""
-        rows = {name: getattr(self, name)[:0] for name in ('boxes', 'labels', 'relations')}
-        offsets = np.zeros_like(self.box_offsets)
-        return replace(self, box_offsets=offsets, relation_offsets=offsets, **rows)
+        return self.with_boxes(np.zeros(len(self.boxes), dtype=bool))
+
+    def with_labels(
+        self, vocabulary: Vocabulary, classes: np.ndarray, predicates: np.ndarray
+    ) -> GraphSet:
+        """Renumber by the new label of each class and predicate; -1 removes its annotations."""
+        relations = np.column_stack([self.relations[:, :2], predicates[self.relations[:, 2]]])
+        new = replace(self, vocabulary=vocabulary, labels=classes[self.labels], relations=relations)
+        if (relations[:, 2] < 0).any():
+            new = new.with_relations(new.all_relations()[relations[:, 2] >= 0])
+        return new.with_boxes(new.labels >= 0) if (new.labels < 0).any() else new
+
+    def with_merged_names(self) -> GraphSet:
+        """Join twin names, and leave out background; see :meth:`Vocabulary.merged`."""
+        merged = self.vocabulary.merged()
+        return self if merged[0] == self.vocabulary else self.with_labels(*merged)
 
     def related_images(self) -> np.ndarray:
         """Return the indices of the images in which two different objects are related."""
@@ -112,9 +158,8 @@ class GraphSet:
     def digest(self) -> str:
         """Return a hash of the annotations that is the same wherever the files lie."""
         digest = hashlib.sha256(repr(self.vocabulary).encode())
-        for name, value in vars(self).items():
-            if isinstance(value, np.ndarray) and name != 'paths':
-                digest.update(value.tobytes())
+        for name in DIGESTED:
+            digest.update(getattr(self, name).tobytes())
         return digest.hexdigest()[:16]
 
     def relabelled(self, target: Vocabulary, owner: str) -> GraphSet:
@@ -124,33 +169,23 @@ class GraphSet:
         """
         own = self.vocabulary
         try:
-            labels, class_ids = _by_name(self.labels, own.classes, own.class_ids, target.classes)
+            classes, class_ids = _by_name(self.labels, own.classes, own.class_ids, target.classes)
             predicates, predicate_ids = _by_name(
                 self.relations[:, 2], own.predicates, own.predicate_ids, target.predicates
             )
         except ValueError as error:
             raise InputError(f'{self.source} does not fit {owner}: {error}.') from None
-        return replace(
-            self,
-            vocabulary=replace(target, class_ids=class_ids, predicate_ids=predicate_ids),
-            labels=labels,
-            relations=np.column_stack([self.relations[:, :2], predicates]),
-        )
+        vocabulary = Vocabulary(target.classes, target.predicates, class_ids, predicate_ids)
+        return self.with_labels(vocabulary, classes, predicates)
 
 
 def _by_name(
     labels: np.ndarray, names: Sequence[str], ids: Sequence[Id], target: Sequence[str]
 ) -> tuple[np.ndarray, tuple[Id, ...]]:
-    """Return ``labels`` as positions in ``target``, and an id for each name of ``target``."""
-    if names == target:
-        return labels, tuple(ids)
-    for name in (names[label] for label in np.unique(labels)):
-        if name not in target:
-            raise ValueError(f'{name!r} is not in its vocabulary')
-        if names.count(name) > 1 or target.count(name) > 1:
-            raise ValueError(f'the vocabularies differ, and {name!r} has more than one id')
-    position = {name: index for index, name in enumerate(target)}
-    mapping = np.array([position.get(name, -1) for name in names], dtype=np.int64)
-    known = dict(zip(names, ids, strict=True))
+    """Return the position in ``target`` of each of ``names``, and an id for each of ``target``."""
+    mapping = find_names(names, target)
+    if (unknown := mapping[labels] < 0).any():
+        raise ValueError(f'{names[labels[unknown.argmax()]]!r} is not in its vocabulary')
+    known = dict(zip(mapping.tolist(), ids, strict=True))
     unused = max((id_ for id_ in ids if isinstance(id_, int)), default=0) + 1
-    return mapping[labels], tuple(known.get(name, unused + i) for i, name in enumerate(target))
+    return mapping, tuple(known.get(label, unused + label) for label in range(len(target)))

@@ -11,14 +11,17 @@ class Statistics:
 
     Attributes:
         triplets: (t, 4) subject class, object class, predicate and count, for those that occur.
-        overlaps: (C, C) ordered pairs of overlapping boxes by class, annotated or not. An image
-            in which no boxes overlap counts all of its pairs.
+        overlaps: (k, 3) subject class, object class and the count of ordered pairs of overlapping
+            boxes, annotated or not, for those that occur. An image in which no boxes overlap
+            counts all of its pairs.
         predicate_counts: (P,) training relations of each predicate.
+        num_classes: Of the objects.
     """
 
     triplets: np.ndarray
     overlaps: np.ndarray
     predicate_counts: np.ndarray
+    num_classes: int
 
     @classmethod
     def of(cls, graphs: GraphSet) -> Statistics:
@@ -32,11 +35,12 @@ class Statistics:
             triplets=np.column_stack([*np.unravel_index(codes, shape), counts]),
             overlaps=_count_overlaps(graphs, classes),
             predicate_counts=graphs.predicate_counts(),
+            num_classes=classes,
         )
 
 
 def _count_overlaps(graphs: GraphSet, classes: int) -> np.ndarray:
-    counts = np.zeros(classes * classes, dtype=np.int64)
+    codes, counts = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
     images = graphs.related_images()
     sizes = np.diff(graphs.box_offsets)[images]
     # Images with equally many boxes stack into one array.
@@ -49,5 +53,10 @@ def _count_overlaps(graphs: GraphSet, classes: int) -> np.ndarray:
             counted = (extent > 0).all(-1) & others
             counted[~counted.any((1, 2))] = others
             labels = graphs.labels[chunk]
-            np.add.at(counts, (labels[:, :, None] * classes + labels[:, None])[counted], 1)
-    return counts.reshape(classes, classes)
+            pairs = (labels[:, :, None] * classes + labels[:, None])[counted]
+            found = np.unique_counts(pairs)
+            codes.append(found.values)
+            counts.append(found.counts)
+    unique, rows = np.unique(np.concatenate(codes), return_inverse=True)
+    totals = np.bincount(rows, np.concatenate(counts)).astype(np.int64)
+    return np.column_stack([*np.divmod(unique, max(classes, 1)), totals])

@@ -45,6 +45,13 @@ def as_name(value: Any, what: str) -> str:
     return unicodedata.normalize('NFC', as_text(value, what))
 
 
+def name_key(name: str) -> str:
+    """Return what twin names share: those that differ only in case, spacing or underscores."""
+    return (
+        ' '.join(unicodedata.normalize('NFKC', name).casefold().replace('_', ' ').split()) or name
+    )
+
+
 def as_list(value: Any, what: str, length: int | None = None) -> list[Any]:
     if not isinstance(value, list) or length not in (None, len(value)):
         wanted = 'a list' if length is None else f'a list of {length}'

@@ -20,7 +20,8 @@ from matplotlib.transforms import Bbox
 from PIL import Image
 
 from mmsgg.structures import SceneGraph, Vocabulary
-from mmsgg.utils import atomic_write
+from mmsgg.utils import InputError, atomic_write
+from mmsgg.utils.image_files import DRAWING_SIZE, DRAWING_SUFFIX, is_drawing
 from mmsgg.utils.records import Id
 
 MAX_NODES, MAX_LISTED = 24, 9
@@ -64,7 +65,7 @@ def draw_graph(
         if s != o and s in nodes and o in nodes:
             edges.setdefault((s, o), {}).setdefault(vocabulary.predicates[p], score)
 
-    figure = Figure(figsize=(13, 6.4), dpi=100)
+    figure = Figure(figsize=(DRAWING_SIZE[0] / 100, DRAWING_SIZE[1] / 100), dpi=100)
     canvas = FigureCanvasAgg(figure)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter('always')
@@ -84,7 +85,9 @@ def save_picture(picture: np.ndarray, folder: Path, image_id: Id) -> Path:
     name = ''.join(
         c if c.isalnum() else quote(c, safe='', errors='surrogateescape') for c in str(image_id)
     )
-    with atomic_write(path := folder / f'{name}_graph.png') as file:
+    if (path := folder / f'{name}{DRAWING_SUFFIX}').exists() and not is_drawing(path):
+        raise InputError(f'{path} was not drawn by mmsgg, so it is not overwritten.')
+    with atomic_write(path) as file:
         Image.fromarray(picture).save(file, 'PNG')
     return path
 

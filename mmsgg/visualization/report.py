@@ -8,7 +8,8 @@ from urllib.parse import unquote
 
 import jinja2
 
-from mmsgg.evaluation.report import EXTRA_KEYS, ROWS, saturation_note
+from mmsgg.evaluation.report import EXTRA_KEYS, ROWS, score_notes
+from mmsgg.evaluation.score_files import read_info
 from mmsgg.evaluation.scorer import TOP_K
 from mmsgg.utils import InputError, atomic_write, read_json
 from mmsgg.utils.model_header import read_model_header
@@ -42,7 +43,8 @@ def write_report(work_dir: Path) -> Path:
         scores=scores,
         rows={name: text for name, text in ROWS.items() if f'{name}@{TOP_K[0]}' in scores},
         extra=[key for key in EXTRA_KEYS if key in scores],
-        saturation=saturation_note(scores),
+        notes=score_notes(scores),
+        tested=read_info(metrics),
         top_k=TOP_K,
         stages={stage: drawn for stage, log in logs.items() if (drawn := _charts(log))},
         predicates=_predicates(counts, scores, logs) if f'R@{TOP_K[0]}' in scores else [],

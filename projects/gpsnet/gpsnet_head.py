@@ -61,6 +61,9 @@ class GPSNetHead(RelationHead):
             nn.Linear(wide, with_background(spec.num_classes)) if refines else None
         )
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 5 * self.classify.in_features
+
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         labels = batch.labels if self.spec.labels_given else features.class_probs[:, :-1].argmax(1)
         assert labels is not None

@@ -11,7 +11,7 @@ from mmsgg.datasets import CocoDataset, SampleDataset, read_coco
 from mmsgg.structures import Statistics
 from mmsgg.utils import InputError
 
-from ..helpers import dump, small_coco
+from ..helpers import dump, noise, scenes, small_coco
 
 
 def test_worked_example(tmp_path):
@@ -31,7 +31,7 @@ def test_statistics(tmp_path):
     assert statistics.triplets.tolist() == [[0, 1, 0, 1], [0, 1, 1, 1]]
     assert statistics.predicate_counts.tolist() == [1, 1]
     # The boxes of the first image overlap; the second has no overlap, so all its pairs count.
-    assert statistics.overlaps.tolist() == [[0, 2], [2, 0]]
+    assert statistics.overlaps.tolist() == [[0, 1, 2], [1, 0, 2]]
 
 
 @pytest.mark.parametrize(
@@ -114,9 +114,10 @@ def test_limits(tmp_path):
     for annotation in coco['annotations']:
         annotation['bbox'] = [0.1, 0.1, 0.5, 0.5]
     dump(tmp_path / 'val.json', coco)
+    coco = small_coco()
     coco['annotations'] += [coco['annotations'][0] | {'id': 100 + i} for i in range(999)]
     dump(tmp_path / 'test.json', coco)
-    with pytest.raises(InputError, match='must be in pixels'):
+    with pytest.raises(InputError, match='in shares of the image'):
         CocoDataset(tmp_path).split('val')
     with pytest.raises(InputError, match='image 0 has 1,001 boxes'):
         CocoDataset(tmp_path).split('test')
@@ -145,13 +146,88 @@ def test_the_sample_is_long_tailed_and_partly_annotated(tmp_path):
 
 
 def test_a_repeated_triplet_counts_once_in_training_but_stays_in_the_truth(tmp_path):
-    content = small_coco()
-    content['rel_annotations'] *= 2
-    for split in ('train', 'val', 'test'):
-        dump(tmp_path / f'{split}.json', content)
+    for seed, split in enumerate(('train', 'val', 'test')):
+        content = scenes([1], seed)
+        dump(
+            tmp_path / f'{split}.json',
+            content | {'rel_annotations': 2 * content['rel_annotations']},
+        )
     dataset = CocoDataset(str(tmp_path), str(tmp_path / 'cache'))
-    assert (
-        dataset.split('train').digest()
-        == read_coco(dump(tmp_path / 'a.json', small_coco())).digest()
-    )
-    assert len(dataset.split('test').relations) == 4
+    clean = read_coco(dump(tmp_path / 'a.json', scenes([1])))
+    assert dataset.split('train').digest() == clean.digest()
+    assert len(dataset.split('test').relations) == 6
+
+
+def rewritten(convert, size=(640, 480)):
+    coco = scenes(range(12), size=size)
+    for annotation in coco['annotations']:
+        annotation['bbox'] = np.array(convert(*annotation['bbox']), float).tolist()
+    return coco
+
+
+SIDES = np.array([640, 480, 640, 480])
+
+
+@pytest.mark.parametrize(
+    ('convert', 'named'),
+    [
+        (lambda x, y, w, h: [x, y, x + w, y + h], r'corners \[x1, y1, x2, y2\] in pixels'),
+        (lambda x, y, w, h: [y, x, y + h, x + w], r'corners \[y1, x1, y2, x2\] in pixels'),
+        (lambda x, y, w, h: [x, y, x + w, y + h] / SIDES, r'corners \[x1.* in shares'),
+        (lambda x, y, w, h: [x + w / 2, y + h / 2, w, h] / SIDES, 'YOLO centres .* in shares'),
+        (lambda x, y, w, h: [x, y, w, h] / SIDES, r'\[x, y, width, height\] in shares'),
+        (lambda x, y, w, h: [x, y, w, h] / SIDES * 100, r'\[x, y, width, height\] in percent'),
+    ],
+)
+def test_boxes_in_another_convention_are_refused_by_its_name(tmp_path, convert, named):
+    with pytest.raises(InputError, match=rf'a\.json: the boxes look like {named}'):
+        read_coco(dump(tmp_path / 'a.json', rewritten(convert)))
+
+
+def test_boxes_for_larger_images_are_refused(tmp_path):
+    path = dump(tmp_path / 'a.json', rewritten(lambda *box: 3 * np.array(box)))
+    with pytest.raises(InputError, match='Were the images resized'):
+        CocoDataset(path, tmp_path).split('train')
+
+
+@given(st.integers(0, 2**32))
+def test_boxes_that_the_border_cuts_off_are_no_other_convention(tmp_path_factory, seed):
+    coco = scenes(range(10), seed)
+    for annotation in coco['annotations']:
+        x, y, w, h = annotation['bbox']
+        annotation['bbox'] = [x - w / 2, y - h / 2, 2 * w, 2 * h]
+    assert len(read_coco(dump(tmp_path_factory.getbasetemp() / 'a.json', coco)).boxes) == 40
+
+
+@pytest.mark.parametrize('twin', [str.upper, ' {} '.format, lambda name: name.replace(' ', '_')])
+def test_twin_names_and_background_give_the_clean_file(tmp_path, twin):
+    clean, coco = scenes(range(9)), scenes(range(9))
+    for names, records, field in (
+        ('categories', 'annotations', 'category_id'),
+        ('rel_categories', 'rel_annotations', 'predicate_id'),
+    ):
+        coco[names] += [dict(id=row['id'] + 10, name=twin(row['name'])) for row in coco[names]]
+        coco[names].insert(0, dict(id=0, name='__background__'))
+        for record in coco[records][::2]:
+            record[field] += 10
+    coco['rel_annotations'].append(coco['rel_annotations'][0] | {'predicate_id': 0})
+    coco['annotations'].insert(0, coco['annotations'][0] | {'id': 999, 'category_id': 0})
+    a, b = (read_coco(dump(tmp_path / 'a.json', content)) for content in (clean, coco))
+    assert (a.digest(), a.vocabulary) == (b.digest(), b.vocabulary)
+
+
+@pytest.mark.parametrize(
+    ('annotations', 'images', 'root'),
+    [
+        ('annotations/all.json', 'images', 'annotations/all.json'),
+        ('annotations/all.json', 'images', ''),
+        ('annotations/instances_train2017.json', 'train2017', ''),
+        ('annotations/train.json', 'images/train', ''),
+        ('all.json', 'images', 'all.json'),
+    ],
+)
+def test_images_are_found_in_their_usual_folders(tmp_path, annotations, images, root):
+    dump(tmp_path / 'data' / annotations, scenes(range(3)))
+    files = [noise(tmp_path / f'data/{images}/img/{k}.png', k) for k in range(3)]
+    graphs = CocoDataset(tmp_path / 'data' / root, tmp_path / 'cache').checked('train')
+    assert graphs.paths.tolist() == list(map(str, files))

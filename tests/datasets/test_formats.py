@@ -40,7 +40,7 @@ def test_vrd(tmp_path):
         opened(VRDDataset, tmp_path).split('test')
 
 
-def test_gqa(tmp_path):
+def test_gqa(tmp_path, caplog):
     def thing(name, *relations):
         return dict(
             name=name,
@@ -67,10 +67,12 @@ def test_gqa(tmp_path):
         [1, 2, 11, 22],
     )
     assert len(opened(GQADataset, tmp_path, without=()).split('test').relations) == 4
-    del objects['8']
+    objects['9'] = thing('yak', ('on', '7'), ('on', '55')) | dict(x=11, w=-10)
     dump(tmp_path / 'val_sceneGraphs.json', {'12': dict(width=50, height=40, objects=objects)})
-    with pytest.raises(InputError, match=r"\(id '12'\): object 8 is not in this image"):
-        opened(GQADataset, tmp_path).split('test')
+    mended = opened(GQADataset, tmp_path, without=()).split('test')
+    assert (len(mended.relations), mended.boxes[0].tolist()) == (4, [1, 2, 11, 22])
+    assert 'turned round 1 box(es) with a negative size, the first in image 12' in caplog.text
+    assert 'left out 1 relation(s) with a missing box' in caplog.text
 
 
 def test_psg(tmp_path):
@@ -154,8 +156,9 @@ def test_the_checker_lists_every_fault_and_oddity(tmp_path):
         dict(image_id=7, subject_id=99, object_id=0, predicate_id=0),
     ]
     for split, content in zip(SPLITS, (bad, good, good), strict=True):
-        dump(tmp_path / f'{split}.json', content)
-    Image.new('RGB', (10, 10)).save(tmp_path / 'a.png')
+        images = [row | {'file_name': split + row['file_name']} for row in content['images']]
+        dump(tmp_path / f'{split}.json', content | {'images': images})
+    Image.new('RGB', (10, 10)).save(tmp_path / 'traina.png')
     result = python(
         ROOT / 'tools/check_dataset.py', '--dataset', 'coco', '--data-root', '.', cwd=tmp_path
     )
@@ -164,12 +167,12 @@ def test_the_checker_lists_every_fault_and_oddity(tmp_path):
         'annotations[4] (id 20): category_id 3 is not in categories',
         'annotations[5] (id 21): bbox [0, 0, -1, 1] has a negative',
         'rel_annotations[3] (image_id 7): subject_id 99',
-        'image 7: a.png is 10x10 pixels',
-        'image 0: b.png cannot be read',
+        'image 7: traina.png is 10x10 pixels',
+        'image 0: its file trainb.png is missing',
         "without area (1)\n  train, image 7: '人' with corners [90.0, 0.0, 120.0, 0.0]",
         "repeated triplets (1)\n  train, image 0: '人' 'near' 'cheval'",
-        'image files that training has too (4)',
-        '9 error(s).',
+        'val.json: the folder . has none of its 2 images',
+        '7 error(s).',
     ):
         assert part in result.stdout
     assert re.search(r'near \| +2 \| +1 \| +1 \| +66.7% #{30}', result.stdout)

@@ -83,3 +83,22 @@ def test_both_formats_of_real_photos_agree(shared, tmp_path, split):
     for name in ('paths', 'labels', 'box_offsets', 'relations', 'relation_offsets'):
         assert np.array_equal(getattr(vg, name), getattr(coco, name))
     assert np.abs(vg.boxes - coco.boxes).max() < 2
+
+
+def test_a_small_file_has_a_tenth_held_out(tmp_path):
+    rows = np.arange(200)
+    tables = dict(
+        split=2 * (rows >= 190),
+        img_to_first_box=2 * rows,
+        img_to_last_box=2 * rows + 1,
+        img_to_first_rel=rows,
+        img_to_last_rel=rows,
+        boxes_1024=[[100, 100, 51, 40]] * 400,
+        labels=[1] * 400,
+        relationships=np.arange(400).reshape(-1, 2),
+        predicates=[1] * 200,
+    )
+    miniature(tmp_path, range(200), **tables)
+    dataset = VisualGenomeDataset(data_root=tmp_path, cache_dir=tmp_path / 'cache')
+    train, val, test = (len(dataset.split(name)) for name in SPLITS)
+    assert (train + val, test, val) == (190, 10, 19)

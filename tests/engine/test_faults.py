@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
@@ -38,6 +37,7 @@ def test_twenty_kills_change_nothing(tmp_path):
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(trained, sample_root, tmp_path, monkeypatch):
+    resource = pytest.importorskip('resource')
     limits, write = resource.getrlimit(resource.RLIMIT_FSIZE), Checkpoint.write
 
     def until_full(self, path):

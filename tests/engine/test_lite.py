@@ -14,7 +14,7 @@ from mmsgg.datasets.unlabelled import unlabelled_images
 from mmsgg.engine.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
-from ..helpers import dump, small_coco, tiny_config
+from ..helpers import dump, noise, scenes, small_coco, tiny_config
 
 SELF_TRAIN = 'lite_self_train_vg.py'
 
@@ -99,9 +99,11 @@ def test_hidden_relations_are_whole_pairs_of_the_training_split(sample_root):
 
 
 def test_another_coco_file_is_matched_by_name_and_never_holds_a_test_image(tmp_path):
-    for split in ('train', 'val', 'test'):
-        dump(tmp_path / f'{split}.json', small_coco())
-    (tmp_path / 'a.png').touch()
+    dump(tmp_path / 'train.json', small_coco())
+    for seed, split in enumerate(('val', 'test')):
+        dump(tmp_path / f'{split}.json', scenes([seed]))
+    for name in ('a.png', 'img/1.png'):
+        noise(tmp_path / name, 0)
     other = {key: small_coco()[key] for key in ('images', 'annotations')}
     other['categories'] = [{'id': k, 'name': n} for k, n in ((0, 'cheval'), (5, '人'), (1, 'cat'))]
     other['annotations'].insert(0, {'id': 9, 'image_id': 0, 'category_id': 1, 'bbox': [0, 0, 1, 1]})

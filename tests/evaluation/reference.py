@@ -37,7 +37,7 @@ def overlap(a, b, phrase=False):
         return -1
     if phrase:
         return iou(enclose(*a['boxes']), enclose(*b['boxes']))
-    return min(map(iou, a['boxes'], b['boxes'], strict=False))
+    return min(map(iou, a['boxes'], b['boxes'], strict=True))
 
 
 def hits(truth, kept):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from mmsgg.apis import evaluate
+from mmsgg.evaluation import format_scores
 from mmsgg.utils import InputError
 
 from ..helpers import dump, python, small_coco
@@ -86,3 +87,46 @@ def test_no_model_library_is_imported(truth, tmp_path):
     result = python('-X', 'importtime', 'tools/evaluate.py', truth, path)
     assert '50.00' in result.stdout
     assert ' torch' not in result.stderr
+
+
+def test_the_table_says_how_many_predicates_are_absent(tmp_path):
+    coco = small_coco()
+    del coco['rel_annotations'][0]
+    scores = evaluate(dump(tmp_path / 'gt.json', coco), dump(tmp_path / 'pred.json', [record()]))
+    assert (scores['R@20'], scores['mR@20']) == (100, 50)
+    assert '1 of the 2 predicates are absent' in format_scores(scores)
+    assert 'cannot exceed 50.0' in format_scores(scores)
+
+
+def test_a_name_that_the_annotations_lack_is_a_wrong_answer(truth, tmp_path):
+    named = dict(
+        relations=[[0, 1, 77, 0.9], [0, 1, 0, 0.5]], triplets=[['', 'under', ''], ['', 'ON', '']]
+    )
+    scores = evaluate(truth, dump(tmp_path / 'pred.json', [record(**named)]))
+    assert (scores['R@20'], scores['ng-R@20']) == (0, 50)
+
+
+def test_the_id_of_a_twin_name_is_read(tmp_path):
+    coco = small_coco()
+    coco['rel_categories'].append({'id': 12, 'name': 'On '})
+    path = dump(tmp_path / 'pred.json', [record(relations=[[0, 1, 12, 0.5]])])
+    assert evaluate(dump(tmp_path / 'gt.json', coco), path)['R@20'] == 50
+
+
+def test_the_zero_shot_set_and_the_groups_can_be_listed(truth, tmp_path):
+    lists = [
+        *('--zero-shot', dump(tmp_path / 'unseen.json', [['人', 'on', 'cheval']])),
+        *('--groups', dump(tmp_path / 'groups.json', dict(head=['near'], body=[]))),
+    ]
+    path, out = dump(tmp_path / 'pred.json', [record()]), tmp_path / 'scores.json'
+    assert python('tools/evaluate.py', truth, path, *lists, '--out', out).returncode == 0
+    scores = json.loads(out.read_text())
+    assert [scores[f'{key}@20'] for key in ('zR', 'head-mR', 'body-mR', 'tail-mR')] == [
+        100,
+        0,
+        None,
+        100,
+    ]
+    assert json.loads((tmp_path / 'scores.info.json').read_text())['predictions'] == str(path)
+    with pytest.raises(InputError, match="no predicate 'naer'; the closest are 'near'"):
+        evaluate(truth, path, groups=dict(head=['naer'], body=[]))

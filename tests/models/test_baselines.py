@@ -86,7 +86,7 @@ def test_undersampling_keeps_the_first_of_each_frequent_predicate():
 def test_semantic_adjustment_mixes_in_the_mistakes_of_the_frequency_baseline():
     # Between classes 0 and 1 the baseline says 0, and between 1 and 2 it says 1.
     triplets = np.array([[0, 1, 0, 8], [0, 1, 1, 3], [1, 2, 1, 1]])
-    counts = Statistics(triplets, np.zeros((3, 3), int), np.array([8, 4, 0]))
+    counts = Statistics(triplets, np.zeros((0, 3), int), np.array([8, 4, 0]), 3)
     semantic, logits = (
         attached(SemanticAdjustment('predcls'), counts),
         torch.tensor([[8.0, 0, 5, 2]]),
@@ -165,7 +165,7 @@ def test_the_methods_work_around_any_head(head, task):
 
 
 def test_the_frequency_head_counts():
-    counts = replace(statistics([1, 3]), overlaps=np.full((3, 3), 5))
+    counts = replace(statistics([1, 3]), overlaps=np.array([[0, 1, 5], [1, 0, 5]]))
     batch = batch_of([graph([[0, 0, 9, 9]] * 2, [0, 1], [])])
     seen = FrequencyHead(spec_of(counts)).eval()(batch, None, torch.tensor([[0, 1], [1, 0]]))
     assert seen.predicate_logits[0].softmax(0).tolist() == pytest.approx([0.1, 0.3, 0.6], abs=2e-3)

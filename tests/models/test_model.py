@@ -134,7 +134,7 @@ def test_the_frequency_bias_joins_training_only_if_asked(in_training):
 
 
 def test_frequency_bias():
-    counts = replace(statistics([3, 1], classes=2), overlaps=np.array([[0, 5], [5, 0]]))
+    counts = replace(statistics([3, 1], classes=2), overlaps=np.array([[0, 1, 5], [1, 0, 5]]))
     logits, labels = torch.zeros(2, 3), torch.tensor([[0, 1], [1, 0]])
     expected = (torch.tensor([[0.3, 0.1, 0.6], [0, 0, 1]]) + 0.001).log()
     torch.testing.assert_close(FrequencyBias(counts, in_training=True)(logits, labels), expected)
@@ -157,7 +157,8 @@ def test_pooling_weighs_cells_by_area():
 def test_images_of_any_size_train_and_predict_alone_and_together(head, task, detector, mixed):
     model = build_model(task, detector, config=HEADS[head])
     unrelated, crowded = (
-        random_graph(np.random.default_rng(0), n, r) for n, r in ((3, 0), (300, 99))
+        random_graph(np.random.default_rng(0), n, r)
+        for n, r in ((3, 0), (model.relation_head.max_boxes or 300, 99))
     )
     small = [*odd_graphs()[:-1], unrelated]
     for graphs in (*([one] for one in small), [crowded], [*small, crowded]):

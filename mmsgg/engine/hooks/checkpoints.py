@@ -5,6 +5,7 @@ from typing import Any
 from mmengine.dist import barrier, is_main_process
 from mmengine.hooks import Hook
 
+from mmsgg.evaluation.score_files import as_plain
 from mmsgg.registry import HOOKS
 from mmsgg.utils import InputError
 
@@ -43,7 +44,7 @@ class CheckpointKeeperHook(Hook):
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
         if self.watch is None:
             return self.after_unvalidated_round(runner)
-        scores = {key: value for key, value in (metrics or {}).items() if value is not None}
+        scores = {key: value for key, value in as_plain(metrics or {}).items() if value is not None}
         if self.watch not in scores:
             raise InputError(f'Cannot watch {self.watch}: validation gives {", ".join(scores)}.')
         if (score := scores[self.watch]) > self.best:

@@ -4,7 +4,6 @@ from typing import Any
 from mmengine.hooks import Hook
 
 from mmsgg.registry import HOOKS
-from mmsgg.utils.images import load_image
 
 PICTURES = 'graphs'
 
@@ -38,7 +37,7 @@ class PictureHook(Hook):
         for sample, graph in zip(data_batch['samples'], outputs, strict=True):
             if self.drawn == self.limit or not len(graph.boxes):
                 continue
-            image = load_image(sample.path, sample.size) if model.detector.channels else None
+            image = sample.load_image() if model.detector.channels else None
             picture = runner.visualizer.draw_graph(
                 image, sample.size, graph, model.vocabulary, model.task == 'sgdet'
             )

@@ -38,7 +38,7 @@ class EncoderStage(TrainStage):
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         if cfg.get('images'):
-            dataset = ImageFolderDataset(cfg.images, cfg.cache_dir)
+            dataset = ImageFolderDataset(cfg.images, cfg.cache_dir, held_out_of=dataset)
         graphs = dataset.split('train')
         if not graphs.vocabulary.classes and not (
             cfg.model.task == 'sgdet' and cfg.get('detector_from')

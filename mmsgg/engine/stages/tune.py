@@ -45,7 +45,7 @@ class TuneStage(TrainStage):
             batch, truths, rows = model.detect(batch), [graphs[i].graph for i in images], []
             for strength in strengths:
                 knobs[0].fill_(strength)
-                rows.append(list(map(scorer.match, truths, model.predict(batch), strict=False)))
+                rows.append(list(map(scorer.match, truths, model.predict(batch), strict=True)))
             return rows
 
         table = PrettyTable(['strength', *(f'{name}@{k}' for name in ('R', 'mR', 'F'))], align='r')
@@ -60,8 +60,7 @@ class TuneStage(TrainStage):
         if runner.rank == 0:
             saved = Checkpoint.read(cfg.load_from)
             info = saved.info | {'stage': cfg.stage, 'score': rows[best][2]}
-            parts = runner.model_cfg, saved.vocabulary, saved.statistics, model.state_dict()
-            Checkpoint(*parts, info).write(Path(cfg.work_dir, BEST))
+            runner.checkpoint(info).write(Path(cfg.work_dir, BEST))
         barrier()
 
 

@@ -116,7 +116,8 @@ class NICENoisy(Relabeller):
         """Return (k,) how many others of the (k,) ``rows`` are near each."""
         drawn = np.random.default_rng(0).permutation(len(rows))[: self.max_references]
         among = torch.cat(list(_distances(features, rows[drawn], rows[drawn])))
-        cutoff = float(np.quantile(among.numpy(), quantile))
+        # The margin keeps rounding from parting the two directions of one distance.
+        cutoff = float(np.quantile(among.numpy(), quantile)) * (1 - 1e-5)
         near = [(d < cutoff).sum(1) for d in _distances(features, rows, rows[drawn])]
         densities = torch.cat(near).numpy()
         densities[drawn] -= cutoff > 0

@@ -112,6 +112,7 @@ class MMDetDetector(Detector):
         """Return the annotations as mmdet's samples, for inputs of the (height, width) shapes."""
         assert batch.labels is not None
         boxes, labels = batch.unit_boxes.clamp(0, 1), batch.labels.split(batch.counts)
+        boxes = boxes if batch.crowd is None else boxes * ~batch.crowd[:, None]  # not targets
         samples = []
         for i, own in enumerate(boxes.split(batch.counts)):
             if mirrored[i]:

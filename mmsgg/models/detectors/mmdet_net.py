@@ -49,9 +49,7 @@ def build_net(config: ConfigDict) -> Any:
 
     from . import inclusive_pixels  # noqa: F401  (registers its parts)
 
-    net = MODELS.build(ConfigDict(config, data_preprocessor=None, _scope_='mmdet'))
-    net.backbone.to(memory_format=torch.channels_last)
-    return net
+    return MODELS.build(ConfigDict(config, data_preprocessor=None, _scope_='mmdet'))
 
 
 class Pixels(nn.Module):
@@ -91,7 +89,12 @@ class Pixels(nn.Module):
         """Return (B, 3, H, W): normalised, and padded at the right and the bottom."""
         ordered = (image if self.rgb else image.flip(2) for image in images)
         planes = [((image - self.mean) / self.std).permute(2, 0, 1) for image in ordered]
-        return stack_batch(planes, self.divisor).contiguous(memory_format=torch.channels_last)
+        pixels = stack_batch(planes, self.divisor)
+        # With AVX2, oneDNN corrupts the heap in the gradient of a strided
+        # channels-last convolution.
+        unsafe = pixels.is_cpu and torch.is_grad_enabled()
+        layout = torch.contiguous_format if unsafe else torch.channels_last
+        return pixels.contiguous(memory_format=layout)
 
 
 def data_sample(shape: Sequence[int], padded: Sequence[int], **truth: Tensor) -> Any:

@@ -2,7 +2,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 from torchvision.ops import box_convert, generalized_box_iou
 
 from mmsgg.registry import MODELS
@@ -58,8 +57,19 @@ class QueryDetector(MMDetDetector):
         return outputs | {
             'objects': decoded['hidden_states'][-1][0][queries],
             'logits': logits[queries],
-            'map': F.adaptive_avg_pool2d(image_map, MAP_SIZE).permute(0, 2, 3, 1),
+            'map': average_to_grid(image_map, MAP_SIZE).permute(0, 2, 3, 1),
         }
+
+
+def average_to_grid(maps: Tensor, size: int) -> Tensor:
+    """Like ``adaptive_avg_pool2d``, which Apple's MPS has only for sides that ``size`` divides."""
+
+    def shares(length: int) -> Tensor:
+        bins, cells = (torch.arange(n, device=maps.device) for n in (size, length))
+        starts, ends = bins[:, None] * length // size, -(-(bins[:, None] + 1) * length // size)
+        return (((cells >= starts) & (cells < ends)) / (ends - starts)).to(maps.dtype)
+
+    return shares(maps.size(2)) @ maps @ shares(maps.size(3)).T
 
 
 def assign_queries(found: Tensor, given: Tensor) -> Tensor:

@@ -33,4 +33,8 @@ class Chains(Ordering):
         return values[: self.steps[step]]
 
     def run(self, lstm: nn.LSTM, packed: Tensor) -> Tensor:
-        return lstm(PackedSequence(packed, torch.tensor(self.steps)))[0].data
+        """Return the LSTM's (n, width) outputs for (n, inputs) rows, both in packed order."""
+        # On the CPU it stays in float32: without AVX-512, oneDNN has no bfloat16 LSTM.
+        with torch.autocast('cpu', enabled=False):
+            inputs = packed.float() if packed.is_cpu else packed
+            return lstm(PackedSequence(inputs, torch.tensor(self.steps)))[0].data

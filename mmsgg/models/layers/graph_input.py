@@ -1,3 +1,5 @@
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 
@@ -38,9 +40,20 @@ class GraphInput(nn.Module):
         self, batch: Batch, features: Features, pairs: Tensor, labels: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Return (n, output_dim) and (m, output_dim), given the (n,) labels decided so far."""
+        objects, of_pairs = self.by_chunk(batch, features, labels)
+        return objects, torch.cat([of_pairs(chunk) for chunk in in_chunks(pairs)])
+
+    def by_chunk(
+        self, batch: Batch, features: Features, labels: Tensor
+    ) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+        """Like ``forward``, with a function of any (k, 2) pairs in place of all pairs' features."""
         summary = self.summary(self.object_input(batch, features))
         joined = self.dropout(torch.cat([self.words(labels), features.objects, summary], dim=1))
-        roles = join_roles(self.roles(joined), pairs)
-        geometry = self.geometry(pair_code(*batch.unit_boxes[pairs].unbind(1)))
-        visual = torch.cat([self.visual(features.of_pairs(chunk)) for chunk in in_chunks(pairs)])
-        return self.objects(joined), self.pairs(roles * geometry) + visual
+        roles = self.roles(joined)
+
+        def of_pairs(pairs: Tensor) -> Tensor:
+            geometry = self.geometry(pair_code(*batch.unit_boxes[pairs].unbind(1)))
+            visual = self.visual(features.of_pairs(pairs))
+            return self.pairs(join_roles(roles, pairs) * geometry) + visual
+
+        return self.objects(joined), of_pairs

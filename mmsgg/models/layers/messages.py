@@ -53,11 +53,13 @@ class MessageStep(nn.Module):
         to_subjects, to_objects, states = zip(*results, strict=True)
         return torch.cat(to_subjects + to_objects).view(2, *relations.shape), torch.cat(states)
 
-    def receive(self, objects: Tensor, messages: Tensor, pairs: Tensor, shares: Tensor) -> Tensor:
-        """Return the new (n, H) object states, given the (2, m) weights of the messages."""
-        weighted = (messages * shares[..., None]).flatten(0, 1)
-        heard = sum_in_group(pairs.T.flatten(), weighted, len(objects))
-        return objects + self.update_objects(torch.cat([heard, objects], dim=1).relu_())
+    def collect(self, messages: Tensor, pairs: Tensor, shares: Tensor, count: int) -> Tensor:
+        """Return the (count, H) sums at each object, given the (2, m) weights of the messages."""
+        return sum_in_group(pairs.T.flatten(), (messages * shares[..., None]).flatten(0, 1), count)
+
+    def receive(self, objects: Tensor, collected: Tensor) -> Tensor:
+        """Return the new (n, H) object states, given the sums of their messages."""
+        return objects + self.update_objects(torch.cat([collected, objects], dim=1).relu_())
 
     def _send(
         self, objects: Tensor, relations: Tensor, pairs: Tensor, matrices: list[Tensor] | None
@@ -76,8 +78,8 @@ class MessageStep(nn.Module):
                 if matrices is not None:
                     source = linear(joined, matrices[route], self.bias[route, 0])
                 messages[route] = source * (gates.sigmoid().mean(1, keepdim=True) / 2)
-        heard = torch.cat([messages[2] + messages[3], relations], dim=1).relu_()
-        return messages[0], messages[1], relations + self.update_pairs(heard)
+        joined = torch.cat([messages[2] + messages[3], relations], dim=1).relu_()
+        return messages[0], messages[1], relations + self.update_pairs(joined)
 
 
 class TypedMessageStep(MessageStep):

@@ -92,7 +92,9 @@ class EncoderPretraining(BatchModel):
             scores, labels = best_foreground(batch.features['logits'])
             groups = batch.images * len(self.vocabulary.classes) + labels
             # Keeping each group's boxes apart by an offset takes more digits than float32 has.
-            leaders = batched_nms(batch.boxes.double(), scores.double(), groups, self.merge_iou)
+            # Not every GPU has float64.
+            exact = (part.cpu().double() for part in (batch.boxes, scores))
+            leaders = batched_nms(*exact, groups.cpu(), self.merge_iou).to(scores.device)
             scores = torch.zeros_like(scores).index_copy_(0, leaders, scores[leaders])
             pairs = pairs[scores[pairs].prod(1) > self.min_confidence]
         assert labels is not None and batch.keys is not None

@@ -43,6 +43,8 @@ class RelationHead(nn.Module):
 
     #: Whether ``forward`` traces for any number of objects, as an export to ONNX needs.
     exportable = False
+    #: The most boxes of one image that it scores in a bearable time, if memory is not the limit.
+    max_boxes: int | None = None
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         """Score (m, 2) pairs of subject and object; the batch has at least one object.
@@ -51,6 +53,14 @@ class RelationHead(nn.Module):
         In SGDet training, a head that predicts labels meets background among them.
         """
         raise NotImplementedError
+
+    def floats_per_pair(self, pair_dim: int) -> int:
+        """Return how many values it holds at once for each pair at prediction, besides the logits.
+
+        The default allows for a few tensors as wide as the pair features. A head that takes its
+        pairs through ``in_chunks`` holds none.
+        """
+        return 5 * pair_dim
 
     def last_layers(self) -> list[nn.Module]:
         """Return what fine-tuning trains."""

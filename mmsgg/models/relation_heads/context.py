@@ -87,6 +87,9 @@ class ContextHead(RelationHead):
     def last_layers(self) -> list[nn.Module]:
         return [self.join, self.classify]
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0 if self.causal is None else 4 * self.classify.out_features
+
     def read(
         self, batch: Batch, features: Features, pairs: Tensor, ordering: Ordering, taught: bool
     ) -> HeadOutput:

@@ -21,6 +21,12 @@ class DTransHead(AttentionHead):
     Two pairs attend to each other more for each object that they share.
     """
 
+    # Its time grows with the fourth power of the boxes.
+    max_boxes = 200
+
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 5 * pair_dim + 8 * self.embed_pairs.out_features
+
     def add_layers(self, hidden_dim: int) -> None:
         width = 2 * hidden_dim
         self.widen = nn.Linear(width, self.spec.pair_dim)

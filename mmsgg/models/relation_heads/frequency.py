@@ -31,6 +31,9 @@ class FrequencyHead(RelationHead):
         table = log_frequencies(spec.statistics).add_(1e-3 * F.pad(counts / counts.sum(), (0, 1)))
         self.register_buffer('table', table, persistent=False)
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0
+
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         assert batch.labels is not None
         logits = self.table[*batch.labels[pairs].unbind(1)]

@@ -67,6 +67,9 @@ class LiteHead(RelationHead):
         self.classify = nn.Linear(pair_width, with_background(spec.num_predicates))
         self.reverse = nn.Linear(pair_width, spec.num_predicates)
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0
+
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         assert batch.labels is not None
         words, looks, boxes = self.words(batch.labels), features.objects, batch.unit_boxes

@@ -93,6 +93,9 @@ class PENetHead(RelationHead):
         self.project = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), *_mlp(width, width, 2 * width))
         self.classify = CosineClassifier(2 * width)
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0
+
     def last_layers(self) -> list[nn.Module]:
         return [self.project, self.classify]
 

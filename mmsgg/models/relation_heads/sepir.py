@@ -80,6 +80,9 @@ class SePiRHead(RelationHead):
             nn.Linear(encoder_dim, with_background(spec.num_predicates)),
         )
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0
+
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         labels, object_logits = batch.labels, None
         if self.classify_objects is not None:

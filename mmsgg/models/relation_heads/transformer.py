@@ -89,6 +89,9 @@ def among_objects(attention: Attention, batch: Batch, tokens: Tensor) -> Tensor:
 class TransformerHead(AttentionHead):
     """Motif with attention in place of its LSTMs."""
 
+    def floats_per_pair(self, pair_dim: int) -> int:
+        return 0
+
     def add_layers(self, hidden_dim: int) -> None:
         spec = self.spec
         self.words = WordTable(spec.num_classes, spec.word_dim)

@@ -1,0 +1,174 @@
+"""Testing a saved model, as it was saved, on images that it has not seen."""
+
+import copy
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mmengine import Config
+from mmengine.logging import print_log
+
+from mmsgg.config import as_list, build_dataset, differences, is_scored, model_config
+from mmsgg.datasets import SceneGraphDataset
+from mmsgg.evaluation import format_scores
+from mmsgg.evaluation.predictions import check_replaceable
+from mmsgg.evaluation.score_files import as_plain, read_info, write_scores
+from mmsgg.evaluation.scorer import Scores
+from mmsgg.structures import GraphSet
+from mmsgg.utils import InputError, read_json, set_aside
+
+TRAINING_KEYS = (
+    'train_dataloader',
+    'train_cfg',
+    'optim_wrapper',
+    'param_scheduler',
+    'val_dataloader',
+    'val_cfg',
+    'val_evaluator',
+)
+# Where each top-level key of a config goes in the whole model.
+MODEL_PLACES = {
+    'model': (),
+    'model_defaults': (),
+    'debiasing': (),
+    'head_defaults': ('relation_head',),
+    **{key: (key,) for key in ('detector', 'features', 'word_vectors')},
+}
+
+
+def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
+    """Score a checkpoint on the test split, and write ``metrics.json`` in ``cfg.work_dir``.
+
+    The model is built as it was saved. It changes only by the options that ``load_config`` was
+    given, and by debiasers that the config adds. If the work dir holds a run, the scores go to a
+    folder of their own in its ``tests``.
+
+    Args:
+        out: Where to write the predictions, as JSON.
+    """
+    if not is_scored(cfg):
+        raise InputError('This config only pretrains an encoder, so it has nothing to test.')
+    if out is not None:
+        if Path(out).suffix != '.json':
+            raise InputError(f'Predictions are written as JSON: {out} must end in .json.')
+        check_replaceable(Path(out))
+    # The annotations come first, so that a fault in them stops the command at once.
+    graphs = (dataset := build_dataset(cfg)).test_images(None)
+
+    from mmsgg.engine.checkpoint import Checkpoint
+    from mmsgg.engine.stages import open_stage
+    from mmsgg.engine.work_dir import PROGRESS
+
+    cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
+    _adopt(cfg, Checkpoint.read(checkpoint).config, str(checkpoint))
+    if Path(cfg.work_dir, PROGRESS).exists():
+        what = [_digest(checkpoint), model_config(cfg), graphs.digest(), cfg.test_evaluator]
+        code = hashlib.sha256(json.dumps(as_plain(what)).encode()).hexdigest()[:8]
+        model = Path(checkpoint).absolute()
+        name = f'{model.parent.name}_{model.stem}_{cfg.model.task}_{code}'
+        cfg.work_dir = str(Path(cfg.work_dir, 'tests', name))
+    return score_model(cfg, checkpoint, dataset, out)
+
+
+def score_model(
+    cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset, out: str | None = None
+) -> Scores:
+    """Test with one stage's config, and write the scores and what they are of to its work dir."""
+    from mmsgg.engine import SceneGraphRunner
+    from mmsgg.engine.work_dir import METRICS, SCORE_FILES
+
+    cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
+    metrics = as_list(cfg.to_dict()['test_evaluator'])
+    if cfg.model.task == 'sgdet' and all(one['type'] != 'DetectionMetric' for one in metrics):
+        metrics.append(dict(type='DetectionMetric'))
+    cfg.test_evaluator = metrics + [dict(type='PredictionWriter', out_file=out)] * bool(out)
+    # The logger would print every predicate's recall on one line.
+    cfg.default_hooks.logger = None
+    runner = SceneGraphRunner.from_cfg(cfg, dataset)
+    graphs = runner.images['test'].graphs
+    scores = as_plain(runner.test())
+    if runner.rank == 0:
+        info = {
+            'model': str(checkpoint),
+            'model_sha256': _digest(checkpoint),
+            'task': cfg.model.task,
+            'split': 'test',
+            'source': graphs.source,
+            'images': len(graphs),
+            'annotations': graphs.digest(),
+            'metrics': metrics,
+            'model_config': runner.model_cfg,
+        }
+        path = Path(cfg.work_dir, METRICS)
+        if path.exists() and (
+            read_json(path) != scores
+            or read_info(path).get('model_sha256', info['model_sha256']) != info['model_sha256']
+        ):
+            runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, SCORE_FILES)}')
+        write_scores(path, scores, info)
+        runner.logger.info(
+            f'Test scores of {checkpoint} ({cfg.model.task}) on {len(graphs):,} images of '
+            f'{graphs.source}:\n{format_scores(scores)}\n'
+            f'All scores, with recall by predicate: {path}'
+        )
+    return scores
+
+
+def log_split(name: str, graphs: GraphSet) -> None:
+    related = np.count_nonzero(np.diff(graphs.relation_offsets))
+    print_log(
+        f'{name}: {len(graphs):,} images ({related:,} with relations), '
+        f'{len(graphs.boxes):,} boxes, {len(graphs.relations):,} relations',
+        'current',
+    )
+
+
+def _adopt(cfg: Config, saved: dict[str, Any], path: str) -> None:
+    """Replace the config's model by the ``saved`` one, with the changes that were asked for."""
+    from mmsgg.engine.trust import trusted
+
+    own = model_config(cfg)
+    if ('relation_head' in own) != ('relation_head' in saved):
+        return  # loading the weights says what the file is for
+    # The file's config is a stranger's input, unless the user's own says the same.
+    model = {
+        key: trusted({key: part}, path).get(key)
+        if differences(own.get(key), part)
+        else own.get(key)
+        for key, part in copy.deepcopy(saved).items()
+        if key != 'type'
+    } | {'type': trusted({'type': saved['type']}, path)['type']}
+    kinds = {part['type'] for part in (model.get('debiasers') or {}).values() if part}
+    for name, part in (own.get('debiasers') or {}).items():
+        if part and 'type' in part and part['type'] not in kinds:
+            model['debiasers'] = {**(model.get('debiasers') or {}), name: part}
+    for option in cfg.get('given_options', ()):
+        first, *rest = option.split('.')[2 * option.startswith('stages.') :] or ['']
+        if first in MODEL_PLACES and (place := [*MODEL_PLACES[first], *rest]):
+            _copy_option(own, model, place)
+    if changes := differences(model, own, ignore=('pseudo_labeller', 'relation_loss')):
+        print_log(
+            f'{path} is tested as it was saved, and not as the config has it: '
+            + '; '.join(change.replace(' and is now ', ', not ') for change in changes[:5]),
+            'current',
+        )
+    cfg.model = model
+    cfg.update(head_defaults={}, model_defaults={}, debiasing={})
+    cfg.update({key: model.get(key) for key in ('detector', 'features', 'word_vectors')})
+
+
+def _copy_option(source: dict[str, Any], target: dict[str, Any], place: list[str]) -> None:
+    key, *rest = place
+    if key not in source:
+        return
+    if rest and isinstance(source[key], dict) and isinstance(target.get(key), dict):
+        _copy_option(source[key], target[key], rest)
+    else:
+        target[key] = source[key]
+
+
+def _digest(path: str | Path) -> str:
+    with Path(path).open('rb') as file:
+        return hashlib.file_digest(file, 'sha256').hexdigest()
