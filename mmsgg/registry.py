@@ -12,17 +12,19 @@ def _child(parent: Registry, *packages: str) -> Registry:
 
 DATASETS = _child(root.DATASETS, 'datasets')
 DATA_SAMPLERS = _child(root.DATA_SAMPLERS, 'engine')
+FUNCTIONS = _child(root.FUNCTIONS, 'engine')
 HOOKS = _child(root.HOOKS, 'engine')
 LOOPS = _child(root.LOOPS, 'engine')
 METRICS = _child(root.METRICS, 'evaluation.metrics')
-# Every torch module: detectors, feature extractors, heads, necks, debiasers, pseudo-labellers.
+# Every torch module: detectors, feature extractors, heads, necks, classifiers, debiasers and more.
 MODELS = _child(root.MODELS, 'models')
 OPTIM_WRAPPERS = _child(root.OPTIM_WRAPPERS, 'engine')
 OPTIM_WRAPPER_CONSTRUCTORS = _child(root.OPTIM_WRAPPER_CONSTRUCTORS, 'engine')
 PARAM_SCHEDULERS = _child(root.PARAM_SCHEDULERS, 'engine')
-RUNNERS = _child(root.RUNNERS, 'engine')
+RUNNERS = _child(root.RUNNERS, 'apis.runner')
 # Parts without weights: pair samplers, word vectors, relabellers and stages.
-TASK_UTILS = _child(root.TASK_UTILS, 'models', 'engine')
+TASK_UTILS = _child(root.TASK_UTILS, 'models')
+TRANSFORMS = _child(root.TRANSFORMS, 'datasets.transforms')
 VISUALIZERS = _child(root.VISUALIZERS, 'visualization.visualizer')
 
 # mmsgg adds nothing to these, but a Runner looks for them in its default scope.

@@ -8,7 +8,7 @@ import yaml
 
 from mmsgg.apis import run_training
 from mmsgg.config import as_list, load_config, model_config, stage_config
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 
 from .helpers import HEADS, ROOT, tiny_config
 

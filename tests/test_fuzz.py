@@ -20,7 +20,7 @@ from safetensors.numpy import load_file, save_file
 
 from mmsgg.apis import SceneGraphInferencer, evaluate
 from mmsgg.datasets import CocoDataset, GQADataset, PSGDataset, VRDDataset, read_coco
-from mmsgg.engine.relations_file import read_relations, write_relations
+from mmsgg.io.relations import read_relations, write_relations
 from mmsgg.models.word_vectors import GloveWordVectors
 from mmsgg.structures import Statistics
 from mmsgg.utils import InputError

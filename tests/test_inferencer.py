@@ -9,11 +9,11 @@ import torch
 from PIL import Image
 
 from mmsgg.apis import SceneGraphInferencer, draw_result, evaluate, to_networkx
-from mmsgg.apis.requests import requests_from_coco
 from mmsgg.config import build_dataset, load_config
-from mmsgg.engine.checkpoint import Checkpoint
-from mmsgg.engine.trust import trusted
 from mmsgg.evaluation.matching import best_triplets
+from mmsgg.inference.inputs import requests_from_coco
+from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.safe_config import trusted
 from mmsgg.models.detectors.mmdet_net import net_config
 from mmsgg.utils import InputError
 from mmsgg.utils.paths import PathIndex

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from mmsgg.apis import run_training
 from mmsgg.config import load_config
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.models.detectors.query import average_to_grid
 from mmsgg.utils import InputError, hub
 

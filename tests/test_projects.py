@@ -7,7 +7,7 @@ import torch
 
 from mmsgg.apis import run_training
 from mmsgg.config import load_config
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from .helpers import (
     CONFIG,
@@ -83,4 +83,4 @@ def test_gpsnets_messages_equal_the_dense_form():
         ).mean()
     attention, values = scores.softmax(1).nan_to_num(), head.value(objects)
     expected = torch.cat([attention @ values, attention.T @ values], 1)
-    torch.testing.assert_close(head.listen(objects, keys, pairs), expected)
+    torch.testing.assert_close(head.pass_messages(objects, keys, pairs), expected)

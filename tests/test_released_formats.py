@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mmsgg.engine.checkpoint import Checkpoint
 from mmsgg.evaluation import read_predictions
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.registry import MODELS
 from mmsgg.structures import Sample
 from mmsgg.structures.batch import Batch
@@ -29,7 +29,9 @@ def predict_from_the_file_alone(path):
     image = Image.radial_gradient('L').convert('RGB')
     given = graph([[20, 120, 150, 200], [40, 90, 70, 125], [180, 150, 230, 200]], [0] * 3, [])
     features = model.detector(**model.detector.prepare(image, given.boxes))
-    return model.predict(Batch.of([Sample(1, '', image.size, given)], [features]))[0], saved
+    return model.predict_by_batch(Batch.of([Sample(1, '', image.size, given)], [features]))[
+        0
+    ], saved
 
 
 def test_format_1():

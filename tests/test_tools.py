@@ -6,7 +6,7 @@ from mmengine.registry import Registry
 
 from mmsgg import registry
 from mmsgg.config import load_config, model_config
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
 from .helpers import CONFIG, ROOT, python, tiny_flags

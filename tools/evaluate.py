@@ -33,7 +33,7 @@ def main() -> None:
 
     from mmsgg.apis import evaluate
     from mmsgg.evaluation import format_scores
-    from mmsgg.evaluation.score_files import write_scores
+    from mmsgg.io.scores import write_scores
 
     with plain_errors():
         scores = evaluate(

@@ -30,8 +30,8 @@ def main() -> None:
     args = parser.parse_args()
 
     from mmsgg.apis import SceneGraphInferencer
-    from mmsgg.apis.requests import requests_from_coco, requests_of
-    from mmsgg.apis.results import PREDICTIONS, write_results
+    from mmsgg.inference.inputs import requests_from_coco, requests_of
+    from mmsgg.inference.results import PREDICTIONS, write_results
 
     with plain_errors():
         import_modules(args.imports)

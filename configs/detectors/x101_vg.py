@@ -5,6 +5,6 @@ model = dict(type='DetectionModel', task='sgdet')
 stages = dict(detector=dict(type='DetectorStage'))
 
 train_dataloader = dict(batch_size=8)
-train_cfg = dict(epochs=7)
+train_cfg = dict(epochs=7, min_iters=1000, max_iters=50_000)
 optim_wrapper = dict(optimizer=dict(lr=0.008))
 auto_scale_lr = dict(base_batch_size=8)

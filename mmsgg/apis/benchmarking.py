@@ -14,12 +14,13 @@ from mmengine.device import get_device
 from mmengine.hooks import Hook
 from torch.utils.flop_counter import FlopCounterMode
 
-from mmsgg.config import model_config
+from mmsgg.config import build_dataset, model_config
+from mmsgg.datasets import SceneGraphDataset
 from mmsgg.datasets.box_checks import MAX_BOXES
-from mmsgg.datasets.random_scenes import RandomScenes
-from mmsgg.engine import SceneGraphRunner
-from mmsgg.engine.stages import open_stage
-from mmsgg.models.products import linear
+from mmsgg.datasets.synthetic.random_scenes import RandomScenes
+from mmsgg.engine.runners import build_runner, model_of
+from mmsgg.engine.stages import check_stages, compile_stage, open_stage
+from mmsgg.models.ops.linear import linear
 from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
@@ -41,6 +42,7 @@ def benchmark(
         train: Time the training loop too.
     """
     select_device(cfg.get('device'))
+    check_stages(cfg)
     cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
     if 'relation_head' not in cfg.model or cfg.model.task == 'sgdet':
         raise InputError(
@@ -50,10 +52,13 @@ def benchmark(
     if not 2 <= boxes <= MAX_BOXES:
         raise InputError(f'The number of boxes is {boxes}, but must be from 2 to {MAX_BOXES:,}.')
     with tempfile.TemporaryDirectory() as folder:
-        dataset = RandomScenes(folder, boxes, images=cfg.train_dataloader.batch_size)
+        scenes = dict(data_root=folder, boxes=boxes, images=cfg.train_dataloader.batch_size)
+        cfg.update(work_dir=folder, cache_dir=folder, labelled_share=None, hidden_share=None)
+        cfg.dataset = dict(type=RandomScenes.__name__, **scenes)
+        dataset = build_dataset(cfg)
         figures = _prediction(cfg, dataset, seconds, amp)
         if train:
-            figures |= _training(cfg, dataset, seconds, amp)
+            figures |= _training(cfg, seconds, amp)
     rate = _matrix_rate(torch.bfloat16 if amp else torch.float32)
     figures['matmul_gflops'] = rate
     figures['predict_share_of_matmul'] = (
@@ -67,36 +72,30 @@ def benchmark(
 
 
 @torch.no_grad()
-def _prediction(cfg: Config, dataset: RandomScenes, seconds: float, amp: bool) -> Figures:
+def _prediction(cfg: Config, dataset: SceneGraphDataset, seconds: float, amp: bool) -> Figures:
     sample, device = dataset.split('test')[0], torch.device(get_device())
     supplied = dict(vocabulary=dataset.split('test').vocabulary, statistics=dataset.statistics)
     model = MODELS.build(model_config(cfg) | {'pseudo_labeller': None}, default_args=supplied)
     model.to(device).eval()
     if amp:
         model.predict_in_bfloat16()
-    batch, image = Batch.of([sample]).to(device), sample.load_image()
+    image = sample.load_image()
 
     def detect() -> Batch:
-        return batch.with_outputs([model.see(image, sample.graph.boxes)])
+        return model.extract_feat(model.join([sample], [model.prepare(image, sample.graph.boxes)]))
 
-    predict_ms = 1e3 * _median(lambda: model.predict(detect()), seconds)
+    predict_ms = 1e3 * _median(lambda: model.predict_by_batch(detect()), seconds)
     figures = {'predict_ms': predict_ms, 'predict_peak_memory_gb': _peak_gb()}
     with _flop_counter() as counter:
-        model.predict(detected := detect())
+        model.predict_by_batch(detected := detect())
     figures['predict_gflop'] = counter.get_total_flops() / 1e9
-    return figures | {'relations_ms': 1e3 * _median(lambda: model.predict(detected), seconds / 2)}
+    return figures | {
+        'relations_ms': 1e3 * _median(lambda: model.predict_by_batch(detected), seconds / 2)
+    }
 
 
 class _Finished(Exception):
     pass
-
-
-class _Untrained(SceneGraphRunner):
-    def build_model(self, model: Any) -> Any:
-        self.seen, self.full_statistics = None, self.dataset.statistics
-        self.model_cfg, graphs = model, self.dataset.split('train')
-        supplied = dict(vocabulary=graphs.vocabulary, statistics=self.dataset.statistics)
-        return MODELS.build(model, default_args=supplied)
 
 
 class _Stopwatch(Hook):
@@ -118,21 +117,26 @@ class _Stopwatch(Hook):
             raise _Finished
 
 
-def _training(cfg: Config, dataset: RandomScenes, seconds: float, amp: bool) -> Figures:
+def _training(cfg: Config, seconds: float, amp: bool) -> Figures:
     """Time the real loop, with its loader, cache and hooks, but without validation."""
     for split, key in itertools.product(('val', 'test'), ('dataloader', 'cfg', 'evaluator')):
         cfg[f'{split}_{key}'] = None
-    cfg.update(work_dir=str(dataset.root), cache_dir=str(dataset.root), log_level='ERROR')
-    cfg.update(unlabelled=None, train_relations=None)
+    cfg.update(
+        dict.fromkeys(
+            ('unlabelled', 'train_relations', 'load_from', 'detector_from', 'encoder_from')
+        )
+    )
+    cfg.log_level = 'ERROR'
     cfg.train_cfg.update(min_iters=10**9, max_iters=10**9, validations=1)
     cfg.optim_wrapper.optimizer.lr = 1e-8  # random labels must not make it diverge
     if amp:
         cfg.optim_wrapper.type = 'BFloat16OptimWrapper'
-    runner = _Untrained.from_cfg(cfg, dataset)
+    runner = build_runner(compile_stage(cfg))
+    model_of(runner).needs_weights = False  # random ones take as long, and need no download
     with ExitStack() as counter, suppress(_Finished):
         runner.register_hook(watch := _Stopwatch(seconds, counter))
         runner.train()
-    images = len(runner.images['train'])
+    images = len(runner.train_dataloader.dataset)
     return {
         'train_images_per_s': images
         / statistics.median(b - a for a, b in itertools.pairwise(watch.times)),

@@ -12,11 +12,12 @@ from prettytable import PrettyTable, TableStyle
 
 from mmsgg.config import build_dataset, differences
 from mmsgg.evaluation.scorer import Scores
+from mmsgg.io.scores import as_plain
 from mmsgg.utils import InputError, atomic_write, read_json, write_json
 
-from .run import resumes_splits_by_position, run_training
+from .run import run_training
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULT, TABLE = 'finished.json', 'table.md'
 COLUMNS = ('R@50', 'R@100', 'mR@50', 'mR@100', 'F@50', 'F@100')
 
@@ -31,6 +32,7 @@ def compare(
     """Run each config with each seed in ``work_dir/<name>/seed_<seed>``, on the first's cache.
 
     A finished run is skipped and an interrupted one resumed. One with other settings is refused.
+    One whose models' source code has changed is run again.
     ``max_seeds`` gives slow configs, by name, only the first so many seeds.
 
     Returns:
@@ -58,26 +60,39 @@ def compare(
 
 
 def _scores(cfg: Config) -> Scores:
-    from mmsgg.engine.work_dir import run_settings
+    from mmsgg.engine.settings import code_digest, run_settings
+    from mmsgg.engine.stages import check_stages
+    from mmsgg.engine.work_dir import changed_settings, continue_as_begun
 
-    dataset, path = build_dataset(cfg), Path(cfg.work_dir, RESULT)
-    if resumes_splits_by_position(cfg):
-        if not dataset.has_test_file():
-            raise InputError(
-                f'The run in {cfg.work_dir} held out other test images than a new run does, so '
-                'their scores do not compare. Use another --work-dir.'
-            )
-        dataset = dataset.divided_by_position()
-    settings: dict[str, Any] = {
+    path, resumed = Path(cfg.work_dir, RESULT), copy.deepcopy(cfg)
+    earlier = read_json(path) if path.exists() else {}
+    code = code_digest(list(check_stages(cfg).values()))
+    if earlier.get('code', code) != code:
+        print_log(f'The source code has changed since {cfg.work_dir} was run.', 'current')
+        cfg.resume, earlier = False, {}
+    else:
+        continue_as_begun(resumed)
+    dataset = build_dataset(resumed)
+    if dataset.splits_by_position and not dataset.has_test_file():
+        raise InputError(
+            f'The run in {cfg.work_dir} held out other test images than a new run does, so '
+            'their scores do not compare. Use another --work-dir.'
+        )
+    content: dict[str, Any] = {
         'format_version': FORMAT_VERSION,
-        'training': run_settings(cfg, dataset),
+        'code': code,
+        'training': as_plain(run_settings(resumed, dataset, scored=True)),
         'test': [dataset.split('test').digest(), cfg.to_dict()['test_evaluator']],
     }
-    if path.exists() and not differences(earlier := read_json(path), settings, ignore=('scores',)):
+    if 'scores' in earlier and not (
+        changed_settings(earlier['training'], content['training'])
+        or differences(earlier['test'], content['test'])
+    ):
         print_log(f'{cfg.work_dir} is finished already.', 'current')
         return earlier['scores']
-    scores = run_training(cfg)
-    write_json(path, settings | {'scores': scores})
+    if not earlier:  # so that an interrupted run is resumed only by the same code
+        write_json(path, content)
+    write_json(path, content | {'scores': (scores := run_training(cfg))})
     return scores
 
 

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from mmsgg.datasets import read_coco
-from mmsgg.evaluation import Scorer, read_predictions
+from mmsgg.evaluation import Scorer
 from mmsgg.evaluation import detection as objects
 from mmsgg.evaluation.scorer import Record, Scores
+from mmsgg.io.predictions import read_predictions
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
 from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError

@@ -23,8 +23,8 @@ def import_checkpoint(cfg: Config, source: str | Path, out: str | Path) -> bool:
     vocabulary, statistics = dataset.split('train').vocabulary, dataset.statistics
 
     from mmsgg.engine import DetectorStage
-    from mmsgg.engine.checkpoint import Checkpoint, misfits
-    from mmsgg.engine.importing import convert, read_weights
+    from mmsgg.io.checkpoint import Checkpoint, misfits
+    from mmsgg.io.importers import convert, read_weights
 
     weights = read_weights(source)
     if any(key.startswith('backbone.body.') for key in weights):

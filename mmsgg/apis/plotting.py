@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mmsgg.io.model_header import read_model_header
 from mmsgg.utils import InputError, atomic_write, read_json
-from mmsgg.utils.model_header import read_model_header
 
 if TYPE_CHECKING:
     from mmsgg.visualization.plots import Result

@@ -10,14 +10,20 @@ import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
-from mmsgg.config import as_list, build_dataset, differences, is_scored, model_config
+from mmsgg.config import as_list, build_dataset, differences, model_config
+from mmsgg.config.keys import MODEL_PLACES
+from mmsgg.config.loading import complete
+from mmsgg.config.parts import dataset_source
 from mmsgg.datasets import SceneGraphDataset
+from mmsgg.datasets.sources import shared_source
 from mmsgg.evaluation import format_scores
-from mmsgg.evaluation.predictions import check_replaceable
-from mmsgg.evaluation.score_files import as_plain, read_info, write_scores
 from mmsgg.evaluation.scorer import Scores
+from mmsgg.io.predictions import check_replaceable
+from mmsgg.io.scores import as_plain, read_info, write_scores
+from mmsgg.registry import HOOKS
 from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError, read_json, set_aside
+from mmsgg.utils.files import file_digest
 
 TRAINING_KEYS = (
     'train_dataloader',
@@ -28,14 +34,6 @@ TRAINING_KEYS = (
     'val_cfg',
     'val_evaluator',
 )
-# Where each top-level key of a config goes in the whole model.
-MODEL_PLACES = {
-    'model': (),
-    'model_defaults': (),
-    'debiasing': (),
-    'head_defaults': ('relation_head',),
-    **{key: (key,) for key in ('detector', 'features', 'word_vectors')},
-}
 
 
 def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
@@ -48,8 +46,7 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     Args:
         out: Where to write the predictions, as JSON.
     """
-    if not is_scored(cfg):
-        raise InputError('This config only pretrains an encoder, so it has nothing to test.')
+    cfg = complete(cfg)
     if out is not None:
         if Path(out).suffix != '.json':
             raise InputError(f'Predictions are written as JSON: {out} must end in .json.')
@@ -57,14 +54,18 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     # The annotations come first, so that a fault in them stops the command at once.
     graphs = (dataset := build_dataset(cfg)).test_images(None)
 
-    from mmsgg.engine.checkpoint import Checkpoint
-    from mmsgg.engine.stages import open_stage
+    from mmsgg.config.checks import check_defaults
+    from mmsgg.engine.stages import is_scored, open_stage
     from mmsgg.engine.work_dir import PROGRESS
+    from mmsgg.io.checkpoint import Checkpoint
 
+    if not is_scored(cfg):
+        raise InputError('This config only pretrains an encoder, so it has nothing to test.')
     cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
-    _adopt(cfg, Checkpoint.read(checkpoint).config, str(checkpoint))
+    check_defaults(cfg, [model_config(cfg)])
+    _adopt(cfg, Checkpoint.read(checkpoint, weights=False).config, str(checkpoint))
     if Path(cfg.work_dir, PROGRESS).exists():
-        what = [_digest(checkpoint), model_config(cfg), graphs.digest(), cfg.test_evaluator]
+        what = [file_digest(checkpoint), model_config(cfg), graphs.digest(), cfg.test_evaluator]
         code = hashlib.sha256(json.dumps(as_plain(what)).encode()).hexdigest()[:8]
         model = Path(checkpoint).absolute()
         name = f'{model.parent.name}_{model.stem}_{cfg.model.task}_{code}'
@@ -76,7 +77,12 @@ def score_model(
     cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset, out: str | None = None
 ) -> Scores:
     """Test with one stage's config, and write the scores and what they are of to its work dir."""
-    from mmsgg.engine import SceneGraphRunner
+    from mmengine.hooks import EarlyStoppingHook, EMAHook
+
+    from mmsgg.config.checks import check_compiled
+    from mmsgg.engine.distributed import start_process_group
+    from mmsgg.engine.runners import build_runner, saved_config
+    from mmsgg.engine.stages.compiling import compile_stage, is_kind
     from mmsgg.engine.work_dir import METRICS, SCORE_FILES
 
     cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
@@ -86,20 +92,26 @@ def score_model(
     cfg.test_evaluator = metrics + [dict(type='PredictionWriter', out_file=out)] * bool(out)
     # The logger would print every predicate's recall on one line.
     cfg.default_hooks.logger = None
-    runner = SceneGraphRunner.from_cfg(cfg, dataset)
-    graphs = runner.images['test'].graphs
-    scores = as_plain(runner.test())
+    # These need a train loop, and the file holds the averaged weights already.
+    training = EarlyStoppingHook, EMAHook
+    cfg.custom_hooks = [h for h in cfg.get('custom_hooks') or () if not is_kind(HOOKS, h, training)]
+    check_compiled(compiled := compile_stage(cfg))
+    start_process_group(cfg)
+    with shared_source(dataset_source(cfg), dataset):
+        runner = build_runner(compiled)
+        graphs = runner.test_dataloader.dataset.graphs
+        scores = as_plain(runner.test())
     if runner.rank == 0:
         info = {
             'model': str(checkpoint),
-            'model_sha256': _digest(checkpoint),
+            'model_sha256': file_digest(checkpoint),
             'task': cfg.model.task,
             'split': 'test',
             'source': graphs.source,
             'images': len(graphs),
             'annotations': graphs.digest(),
             'metrics': metrics,
-            'model_config': runner.model_cfg,
+            'model_config': saved_config(runner),
         }
         path = Path(cfg.work_dir, METRICS)
         if path.exists() and (
@@ -127,7 +139,7 @@ def log_split(name: str, graphs: GraphSet) -> None:
 
 def _adopt(cfg: Config, saved: dict[str, Any], path: str) -> None:
     """Replace the config's model by the ``saved`` one, with the changes that were asked for."""
-    from mmsgg.engine.trust import trusted
+    from mmsgg.io.safe_config import trusted
 
     own = model_config(cfg)
     if ('relation_head' in own) != ('relation_head' in saved):
@@ -167,8 +179,3 @@ def _copy_option(source: dict[str, Any], target: dict[str, Any], place: list[str
         _copy_option(source[key], target[key], rest)
     else:
         target[key] = source[key]
-
-
-def _digest(path: str | Path) -> str:
-    with Path(path).open('rb') as file:
-        return hashlib.file_digest(file, 'sha256').hexdigest()

@@ -1,15 +1,16 @@
-"""Readers of annotation formats. Nothing here imports a model library."""
+"""Annotation formats, splits and pipelines. Importing this package loads no model library."""
 
 from .base import SceneGraphDataset
-from .coco import CocoDataset, read_coco
-from .gqa import GQADataset
-from .image_folder import ImageFolderDataset
-from .open_images import OpenImagesDataset
-from .psg import PSGDataset
-from .sample import SampleDataset
+from .formats.coco import CocoDataset, read_coco
+from .formats.gqa import GQADataset
+from .formats.image_folder import ImageFolderDataset
+from .formats.open_images import OpenImagesDataset
+from .formats.psg import PSGDataset
+from .formats.visual_genome import VisualGenomeDataset
+from .formats.vrd import VRDDataset
+from .split_dataset import SplitDataset
 from .splits import SPLITS
-from .visual_genome import VisualGenomeDataset
-from .vrd import VRDDataset
+from .synthetic.sample import SampleDataset
 
 __all__ = [
     'SPLITS',
@@ -20,6 +21,7 @@ __all__ = [
     'PSGDataset',
     'SampleDataset',
     'SceneGraphDataset',
+    'SplitDataset',
     'VRDDataset',
     'VisualGenomeDataset',
     'read_coco',

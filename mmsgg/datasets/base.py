@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from mmsgg.structures import GraphSet, ImageKeys, Statistics
+from mmsgg.structures import DatasetMeta, GraphSet, ImageKeys, Statistics
 from mmsgg.utils import InputError
 from mmsgg.utils.errors import report
 from mmsgg.utils.image_files import read_contents, read_headers
@@ -38,6 +38,7 @@ class SceneGraphDataset(ABC):
 
     Attributes:
         splits_by_position: Whether this is the result of :meth:`divided_by_position`.
+        metas: What ``load_meta`` has found, by its other arguments.
     """
 
     #: Which files go where and where to get them, for the error when some are missing.
@@ -51,6 +52,7 @@ class SceneGraphDataset(ABC):
         self.root = Path(data_root).expanduser()
         self.cache_dir = Path(cache_dir)
         self.splits_by_position = False
+        self.metas: dict[tuple[str | None, bool], DatasetMeta] = {}
         self._files: Splits = {}
         self._splits: Splits = {}
         self._labelled: tuple[float, int] | None = None
@@ -159,7 +161,8 @@ class SceneGraphDataset(ABC):
         for name in dir(type(self)):
             if isinstance(getattr(type(self), name), cached_property):
                 vars(earlier).pop(name, None)
-        earlier.splits_by_position, earlier._splits, earlier._files = True, {}, {}
+        earlier.splits_by_position = True
+        earlier._splits, earlier._files, earlier.metas = {}, {}, {}
         return earlier
 
     def limit_labels(self, share: float, seed: int) -> None:

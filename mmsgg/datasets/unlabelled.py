@@ -11,8 +11,8 @@ from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError
 
 from .base import SceneGraphDataset
-from .coco import CocoDataset
-from .image_folder import ImageFolderDataset
+from .formats.coco import CocoDataset
+from .formats.image_folder import ImageFolderDataset
 
 
 def unlabelled_images(source: str | bool, dataset: SceneGraphDataset, detects: bool) -> GraphSet:
@@ -24,7 +24,7 @@ def unlabelled_images(source: str | bool, dataset: SceneGraphDataset, detects: b
     """
     train = dataset.split('train')
     if source is True:
-        graphs = train.subset(~np.isin(np.arange(len(train)), train.related_images()))
+        graphs = train.select(np.setdiff1d(np.arange(len(train)), train.related_images()))
     else:
         graphs = _read(Path(str(source)).expanduser(), dataset, detects)
         graphs = dataset.without_held_out(graphs)

@@ -1,37 +1,27 @@
 """A run's folder: what it has finished, and where an earlier run's results go."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from mmengine import Config
-from mmengine.dist import broadcast_object_list, get_world_size, is_main_process, master_only
+from mmengine.dist import broadcast_object_list, is_main_process, master_only
 from mmengine.logging import print_log
 
-from mmsgg.config import differences, is_scored, model_config
-from mmsgg.datasets import SceneGraphDataset
-from mmsgg.evaluation.score_files import info_path
+from mmsgg.config import differences
+from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.scores import as_plain, info_path
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
-from .checkpoint import Checkpoint
 from .hooks.checkpoints import BEST, LATEST
 from .hooks.pictures import PICTURES
 
 FORMAT_VERSION = 2
 PROGRESS, METRICS, MODEL = 'run.json', 'metrics.json', 'model.safetensors'
 SCORE_FILES = (METRICS, info_path(Path(METRICS)).name)
-SETTINGS = (
-    'stages',
-    'train_cfg',
-    'optim_wrapper',
-    'param_scheduler',
-    'auto_scale_lr',
-    'randomness',
-    'detector_from',
-    'encoder_from',
-    'train_relations',
-    'unlabelled',
-)
 
 
 class WorkDir:
@@ -44,14 +34,15 @@ class WorkDir:
         finished: The names of the stages that need not run again.
     """
 
-    def __init__(self, cfg: Config, dataset: SceneGraphDataset) -> None:
-        self.path = Path(cfg.work_dir)
-        self.settings = run_settings(cfg, dataset)
-        self.splits = 'by_position' if dataset.splits_by_position else 'by_name'
+    def __init__(self, cfg: Config, settings: dict[str, Any]) -> None:
+        self.path, self.settings = Path(cfg.work_dir), as_plain(settings)
+        self.splits = 'by_position' if cfg.get('splits_by_position') else 'by_name'
         self.finished: list[str] = []
+        self.moved: dict[Any, Any] = {}
+        self.load_from: str | None = cfg.load_from
         if is_main_process():
             self._open(cfg)
-        shared = [self.finished, cfg.load_from]
+        shared = [self.finished, self.load_from]
         broadcast_object_list(shared)
         self.finished, cfg.load_from = shared
 
@@ -67,12 +58,13 @@ class WorkDir:
         if isinstance(cfg.resume, str):
             self._adopt(Path(cfg.resume), stages, results)
         elif cfg.resume and earlier:
-            self._check(earlier, self.path)
-            self.finished = earlier['finished']
+            check_settings(earlier, self.settings, self.path)
+            self.finished, self.moved = earlier['finished'], earlier.get('moved', {})
         else:
             if cfg.resume:
                 print_log(f'{self.path} holds no run to resume; starting one.', 'current')
-            cfg.load_from = self._clear(results, cfg.load_from)
+            self.load_from = self._clear(results, cfg.load_from)
+            self.moved = {cfg.load_from: self.load_from} if self.load_from != cfg.load_from else {}
         self._record()
 
     def _adopt(self, checkpoint: Path, stages: list[str], results: list[str]) -> None:
@@ -85,7 +77,7 @@ class WorkDir:
             )
         origin = checkpoint.resolve().parent.parent
         if (origin / PROGRESS).exists():
-            self._check(read_json(origin / PROGRESS), origin)
+            check_settings(read_json(origin / PROGRESS), self.settings, origin)
         stage = saved.info['stage']
         self.finished = stages[: stages.index(stage)]
         if checkpoint.resolve() == (self.path / stage / LATEST).resolve():
@@ -111,34 +103,63 @@ class WorkDir:
                 return str(folder / resolved.relative_to(self.path.resolve()))
         return needed
 
-    def _check(self, earlier: dict[str, Any], folder: Path) -> None:
-        if earlier['format_version'] > FORMAT_VERSION:
-            raise InputError(f'{folder / PROGRESS} needs a newer mmsgg.')
-        if changes := differences(earlier['settings'], self.settings):
-            raise InputError(
-                f'Cannot resume the run in {folder}, which had other settings:\n  '
-                + '\n  '.join(changes[:5])
-                + '\nRepeat its command with --resume added, or start anew without --resume.'
-            )
-
     @master_only
     def _record(self) -> None:
         content = dict(
             format_version=FORMAT_VERSION,
             splits=self.splits,
+            moved=self.moved,
             finished=self.finished,
             settings=self.settings,
         )
         write_json(self.path / PROGRESS, content)
 
 
-def run_settings(cfg: Config, dataset: SceneGraphDataset) -> dict[str, Any]:
-    """Return what decides the weights that a run ends with."""
-    splits = ('train', 'val') if is_scored(cfg) else ('train',)
-    return {
-        'annotations': {split: dataset.split(split).digest() for split in splits},
-        'model': model_config(cfg),
-        'ranks': get_world_size(),
-        'batch_size': cfg.train_dataloader.batch_size,
-        **{key: cfg.get(key) for key in SETTINGS},
-    }
+@contextmanager
+def locked(work_dir: str | Path) -> Iterator[None]:
+    """Keep other runs out of a work dir. The lock ends with the process, even a killed one."""
+    if not is_main_process():
+        yield
+        return
+    Path(work_dir).mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(Path(work_dir, '.lock')).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f'Another run is using {work_dir}. Give this one another --work-dir.'
+        ) from None
+    with held:
+        yield
+
+
+def earlier_run(cfg: Config) -> dict[str, Any] | None:
+    """Return the ``run.json`` of the run that ``cfg`` resumes, if it resumes one."""
+    named = isinstance(cfg.resume, str)
+    path = Path(Path(cfg.resume).resolve().parent.parent if named else cfg.work_dir, PROGRESS)
+    return read_json(path) if cfg.resume and path.exists() else None
+
+
+def continue_as_begun(cfg: Config) -> None:
+    """Change ``cfg`` so that a resumed run keeps the rules and the files that it began with."""
+    if (earlier := earlier_run(cfg)) is None:
+        return
+    if earlier.get('splits') != 'by_name':  # format 1, in which stages won over the command line
+        cfg.splits_by_position, cfg.given_options = True, []
+    cfg.load_from = earlier.get('moved', {}).get(cfg.load_from, cfg.load_from)
+
+
+def changed_settings(earlier: dict[str, Any], settings: dict[str, Any]) -> list[str]:
+    """Describe how ``settings`` differ from the saved ones. An earlier format has fewer."""
+    return differences(earlier, {key: settings.get(key) for key in earlier})
+
+
+def check_settings(earlier: dict[str, Any], settings: dict[str, Any], folder: Path) -> None:
+    """Refuse to resume the run whose ``run.json`` is ``earlier``, unless it had these settings."""
+    if earlier['format_version'] > FORMAT_VERSION:
+        raise InputError(f'{folder / PROGRESS} needs a newer mmsgg.')
+    if changes := changed_settings(earlier['settings'], settings):
+        raise InputError(
+            f'Cannot resume the run in {folder}, which had other settings:\n  '
+            + '\n  '.join(changes[:5])
+            + '\nRepeat its command with --resume added, or start anew without --resume.'
+        )

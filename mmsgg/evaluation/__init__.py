@@ -3,8 +3,7 @@
 Only ``mmsgg.evaluation.metrics``, the adapter to mmengine's Runner, imports a model library.
 """
 
-from .predictions import read_predictions, write_predictions
 from .report import format_scores
 from .scorer import Scorer
 
-__all__ = ['Scorer', 'format_scores', 'read_predictions', 'write_predictions']
+__all__ = ['Scorer', 'format_scores']

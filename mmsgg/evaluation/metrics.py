@@ -8,12 +8,17 @@ from typing import Any
 
 from mmengine.evaluator import BaseMetric
 
+from mmsgg.io.predictions import write_predictions
 from mmsgg.registry import METRICS
 from mmsgg.structures import SceneGraph
+from mmsgg.structures.data_sample import graph_of
 
 from . import detection
-from .predictions import write_predictions
 from .scorer import Scorer, Scores
+
+
+def _graphs(data_sample: Any) -> tuple[SceneGraph, SceneGraph]:
+    return graph_of(data_sample, 'gt'), graph_of(data_sample, 'pred')
 
 
 @METRICS.register_module()
@@ -22,9 +27,16 @@ class SceneGraphMetric(BaseMetric):
 
     default_prefix = ''
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(
+        self,
+        openimages: bool = False,
+        details: bool = True,
+        group_sizes: Sequence[int] | None = None,
+        zero_shot: Any = None,
+        groups: Any = None,
+    ) -> None:
         super().__init__()
-        self.options = options
+        self.options = openimages, details, group_sizes, zero_shot, groups
 
     @property
     def dataset_meta(self) -> Any:
@@ -33,11 +45,10 @@ class SceneGraphMetric(BaseMetric):
     @dataset_meta.setter
     def dataset_meta(self, meta: Any) -> None:
         self._dataset_meta = meta
-        self.scorer = Scorer(meta['vocabulary'], meta['statistics'], **self.options)
+        self.scorer = Scorer(meta['vocabulary'], meta['statistics'], *self.options)
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
-        truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(self.scorer.match, truths, data_samples, strict=True))
+        self.results.extend(self.scorer.match(*_graphs(sample)) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return self.scorer.summarize(results)
@@ -50,8 +61,7 @@ class DetectionMetric(BaseMetric):
     default_prefix = ''
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
-        truths: list[SceneGraph] = [sample.graph for sample in data_batch['samples']]
-        self.results.extend(map(detection.match, truths, data_samples, strict=True))
+        self.results.extend(detection.match(*_graphs(sample)) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         return detection.summarize(results)
@@ -68,8 +78,7 @@ class PredictionWriter(BaseMetric):
         self.out_file = out_file
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
-        image_ids = [sample.image_id for sample in data_batch['samples']]
-        self.results.extend(zip(image_ids, data_samples, strict=True))
+        self.results.extend((sample['img_id'], graph_of(sample, 'pred')) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         meta: Any = self.dataset_meta

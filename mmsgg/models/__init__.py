@@ -1,4 +1,7 @@
+"""Whole models, and the packages of their parts."""
+
 from . import (
+    classifiers,
     debiasers,
     detectors,
     features,
@@ -8,22 +11,25 @@ from . import (
     relation_heads,
     word_vectors,
 )
-from .base_model import BatchModel
+from .base import BaseSceneGraphModel
 from .detection_model import DetectionModel
-from .frequency_bias import FrequencyBias
+from .layers.frequency_bias import FrequencyBias
 from .losses import PooledCrossEntropy, SeparateCrossEntropy, SoftmaxFocalLoss
-from .pairs import PairSampler
+from .one_stage import OneStageModel
 from .scene_graph_model import SceneGraphModel
+from .task_modules.pairs import PairSampler
 
 __all__ = [
-    'BatchModel',
+    'BaseSceneGraphModel',
     'DetectionModel',
     'FrequencyBias',
+    'OneStageModel',
     'PairSampler',
     'PooledCrossEntropy',
     'SceneGraphModel',
     'SeparateCrossEntropy',
     'SoftmaxFocalLoss',
+    'classifiers',
     'debiasers',
     'detectors',
     'features',

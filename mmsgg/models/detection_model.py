@@ -1,36 +1,50 @@
-from typing import Self
+"""A detector as a model of its own, for the stage that trains it."""
+
+from typing import Any, Self
 
 from torch import Tensor
 
 from mmsgg.registry import MODELS
-from mmsgg.structures import SceneGraph, Statistics, Vocabulary
+from mmsgg.structures import SceneGraph
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from .background import foreground_probs
-from .base_model import BatchModel, Cfg
+from .base import BaseSceneGraphModel
 from .detections import label_nms
-from .detectors import MMDetDetector
-from .ranking import object_graphs
+from .detectors import Detector, MMDetDetector
+from .task_modules.ranking import object_graphs
+
+
+def detection_losses(detector: Detector, batch: Batch) -> dict[str, Tensor]:
+    """Return a detector's own losses on a batch whose ``inputs`` it has yet to run on."""
+    losses = detector.loss(batch)
+    # Those of a DETR's earlier layers are named d0.loss_cls and so on: log them as one.
+    if earlier := [losses.pop(name) for name in list(losses) if '.' in name]:
+        losses['loss_earlier_layers'] = sum(earlier)
+    return losses
 
 
 @MODELS.register_module()
-class DetectionModel(BatchModel):
-    """Trains a detector alone, all but its trunk. Its graphs have objects and no relations."""
+class DetectionModel(BaseSceneGraphModel):
+    """Trains a detector alone, with its trunk if it is not frozen. Its graphs have no relations."""
 
     learns_from = 'boxes'
     detector: MMDetDetector
 
-    def __init__(
-        self, vocabulary: Vocabulary, statistics: Statistics, detector: Cfg, task: str = 'sgdet'
-    ) -> None:
+    def __init__(self, task: str = 'sgdet', **options: Any) -> None:
         if task != 'sgdet':
             raise InputError(f'A detector alone cannot do the task {task}, only sgdet.')
-        super().__init__(vocabulary, statistics, task, detector)
-        if (trunk := self.detector.trunk) is not None:
+        super().__init__(task, **options)
+        self.detector.lr_mult = 1
+        if (trunk := self.detector.trunk) is not None and self.detector.frozen:
             trunk.requires_grad_(False)
 
-    def init_weights(self, detector_loaded: bool = False) -> None:
+    @property
+    def trains_detector(self) -> bool:
+        return True
+
+    def init_parts(self, detector_loaded: bool) -> None:
         if not detector_loaded:
             self.detector.init_for_training()
 
@@ -39,16 +53,15 @@ class DetectionModel(BatchModel):
         self.detector.net.train(mode)
         return self
 
-    def loss(self, batch: Batch) -> dict[str, Tensor]:
-        losses = self.detector.loss(batch)
-        # Those of a DETR's earlier layers are named d0.loss_cls and so on: log them as one.
-        earlier = [losses.pop(name) for name in list(losses) if '.' in name]
-        if earlier:
-            losses['loss_earlier_layers'] = sum(earlier)
-        return losses
+    def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        return detection_losses(self.detector, batch)
 
-    def predict(self, batch: Batch) -> list[SceneGraph]:
-        batch = self.detect(batch)
+    def forward_by_batch(self, batch: Batch) -> tuple[Tensor, ...]:
+        """Return the (n, 4) detections and their (n, C + 1) logits."""
+        return (batch := self.extract_feat(batch)).boxes, batch.features['logits']
+
+    def predict_by_batch(self, batch: Batch) -> list[SceneGraph]:
+        batch = self.extract_feat(batch)
         probs = foreground_probs(batch.features['logits'])
         labels = label_nms(batch, probs)
         return object_graphs(batch, labels, probs.gather(1, labels[:, None])[:, 0])

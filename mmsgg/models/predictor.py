@@ -12,25 +12,29 @@ import torch
 from torch import Tensor, nn
 
 from mmsgg.registry import TASK_UTILS
-from mmsgg.structures import SceneGraph, Statistics, Vocabulary
+from mmsgg.structures import SceneGraph
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from .background import background_label, foreground_probs, with_background
-from .base_model import BatchModel, Cfg, accepts, build_part
-from .debiasers import Debiaser
+from .base import BaseSceneGraphModel
+from .builder import Cfg, accepts, build_part
+from .classifiers import Classifier
+from .debiasers import DataDebiaser, Debiaser, LossDebiaser, PredictionDebiaser, ScoredPairs
 from .detections import label_nms
 from .features import FeatureExtractor, Features
 from .layers import WordTable
 from .layers.relation_encoder import RelationEncoder
-from .pairs import all_pairs, most_confident
-from .products import use_fast_products
-from .ranking import object_graphs, rank_graphs
+from .ops.linear import use_fast_linear
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
+from .task_modules.pairs import all_pairs, most_confident
+from .task_modules.ranking import object_graphs, rank_graphs
 from .word_vectors import WordVectors
 
 # What the libraries, the weights and one chunk of pairs take, besides the tensors of all pairs.
 BASE_MEMORY_GB = 1.5
+# A batch of more pairs than this would only take more memory.
+MAX_BATCH_PAIRS = 2**20
 
 
 class Inference(NamedTuple):
@@ -53,11 +57,12 @@ class Inference(NamedTuple):
     features: Tensor | None
 
 
-class Predictor(BatchModel):
-    """Joins a frozen detector, a feature extractor, a relation head and its debiasers.
+class Predictor(BaseSceneGraphModel):
+    """Joins a detector, a feature extractor, a relation head and its debiasers.
 
     Args:
         neck: Weighs the edges of a head that passes messages.
+        classifier: The head's last layer; by default a linear one.
         debiasers: By any names.
         refine_labels: Whether the head predicts the objects' classes anew in SGCls and SGDet.
             If not, it is built as for PredCls, and is given the detector's.
@@ -70,23 +75,23 @@ class Predictor(BatchModel):
 
     def __init__(
         self,
-        vocabulary: Vocabulary,
-        statistics: Statistics,
-        task: str,
-        detector: Cfg,
         features: Cfg,
         word_vectors: Cfg,
         relation_head: Cfg,
         neck: Cfg | None = None,
+        classifier: Cfg | None = None,
         frequency_bias: Cfg | None = None,
         debiasers: dict[str, Cfg | None] | None = None,
         refine_labels: bool = True,
         max_test_pairs: int | None = None,
         top_k: int = 100,
         memory_gb: float = 4,
+        **options: Any,
     ) -> None:
-        super().__init__(vocabulary, statistics, task, detector)
-        self.detector.requires_grad_(False).eval()
+        super().__init__(**options)
+        vocabulary, statistics, task = self.vocabulary, self.statistics, self.task
+        if self.detector.frozen:
+            self.detector.requires_grad_(False)
         self.max_test_pairs, self.top_k, self.memory_gb = max_test_pairs, top_k, memory_gb
         self.num_classes, self.num_predicates = len(vocabulary.classes), len(vocabulary.predicates)
         self.features: FeatureExtractor = build_part(
@@ -106,6 +111,7 @@ class Predictor(BatchModel):
             boxes_given=task != 'sgdet',
             vocabulary=vocabulary,
             statistics=statistics,
+            classifier=classifier,
         )
         if neck is not None and not accepts(relation_head, 'neck'):
             raise InputError(
@@ -115,13 +121,25 @@ class Predictor(BatchModel):
         self.relation_head: RelationHead = build_part(
             relation_head, spec=self.spec, **({'neck': neck} if neck else {})
         )
+        if classifier and not any(
+            isinstance(one, Classifier) for one in self.relation_head.modules()
+        ):
+            raise InputError(
+                f'{relation_head["type"]} has a classifier of its own. Set model.classifier=None, '
+                'or build its last layer with spec.build_classifier().'
+            )
         self.frequency_bias = build_part(frequency_bias, statistics=statistics)
         self._debiasers = nn.ModuleList(
             build_part(cfg, task=task) for cfg in (debiasers or {}).values() if cfg
         )
         for debiaser in self.debiasers:
+            if not isinstance(debiaser, DataDebiaser | LossDebiaser | PredictionDebiaser):
+                raise InputError(
+                    f'{type(debiaser).__name__} would never be called. A debiaser must subclass '
+                    'DataDebiaser, LossDebiaser or PredictionDebiaser.'
+                )
             debiaser.attach(self.relation_head, self.spec)
-        use_fast_products(self)
+        use_fast_linear(self)
 
     @property
     def encoder(self) -> nn.Module | None:
@@ -133,7 +151,11 @@ class Predictor(BatchModel):
     def debiasers(self) -> list[Debiaser]:
         return list(self._debiasers)  # type: ignore[arg-type]
 
-    def init_weights(self, detector_loaded: bool = False) -> None:
+    def debiasers_of[T](self, kind: type[T]) -> list[T]:
+        """Return the debiasers that have one job, such as :class:`LossDebiaser`."""
+        return [debiaser for debiaser in self._debiasers if isinstance(debiaser, kind)]
+
+    def init_parts(self, detector_loaded: bool) -> None:
         for part in self.children():
             if hasattr(part, 'init_weights') and not (part is self.detector and detector_loaded):
                 part.init_weights()
@@ -144,6 +166,9 @@ class Predictor(BatchModel):
             table.fill(vectors(table.names))
 
     def max_batch_pairs(self, keep: bool = False) -> int:
+        return min(self._pairs_in_memory(keep), MAX_BATCH_PAIRS)
+
+    def _pairs_in_memory(self, keep: bool) -> int:
         head, logits = self.relation_head, with_background(self.num_predicates)
         keep = keep or any(debiaser.reads_features for debiaser in self.debiasers)
         # The logits exist up to three times over, and once more for each debiaser.
@@ -161,12 +186,16 @@ class Predictor(BatchModel):
         remedy = 'Use a head such as the lite one, or fewer boxes'
         if head.max_boxes is not None and counts[row] > head.max_boxes:
             raise InputError(f'{fault} {head.max_boxes:,}. {remedy}.')
-        if counts[row] > (limit := math.isqrt(self.max_batch_pairs(keep))):
+        if counts[row] > (limit := math.isqrt(self._pairs_in_memory(keep))):
             raise InputError(
                 f'{fault} {limit:,} within {self.memory_gb} GB. {remedy}, or raise model.memory_gb.'
             )
 
-    def predict(self, batch: Batch) -> list[SceneGraph]:
+    def forward_by_batch(self, batch: Batch) -> tuple[Tensor, ...]:
+        """Return all (m, 2) pairs and their (m, P + 1) logits."""
+        return (scored := self.infer(batch)).pairs, scored.logits
+
+    def predict_by_batch(self, batch: Batch) -> list[SceneGraph]:
         """Return one graph per image. Given boxes keep their order."""
         batch, pairs, logits, labels, scores, _ = self.infer(batch)
         if not len(pairs):
@@ -180,7 +209,7 @@ class Predictor(BatchModel):
             for_training: Leave out what only prediction adds to the logits.
             keep: Return the relation features too.
         """
-        batch = self.detect(batch)
+        batch = self.extract_feat(batch)
         # No part can use what it is never shown.
         given = batch.labels if self.task == 'predcls' else None
         batch = replace(batch, relations=None, truth=None, labels=given)
@@ -212,8 +241,9 @@ class Predictor(BatchModel):
         """Run the head, and correct its logits for prediction. The options are :meth:`infer`'s."""
         score = partial(self._score, batch, features, pairs, for_training)
         output = score(keep)
-        for debiaser in () if for_training else self.debiasers:
-            output = replace(output, predicate_logits=debiaser.correct(output, score))
+        for debiaser in () if for_training else self.debiasers_of(PredictionDebiaser):
+            logits = debiaser.correct(ScoredPairs(batch, pairs, output), score)
+            output = replace(output, predicate_logits=logits)
         return output
 
     def _score(

@@ -11,12 +11,15 @@ from mmsgg.registry import MODELS, TASK_UTILS
 from mmsgg.structures.batch import Batch
 
 from .background import IGNORED, background_label
-from .base_model import Cfg, Scan, build_part
+from .base import Scan
+from .builder import Cfg, build_part
+from .debiasers import DataDebiaser, LossDebiaser, TrainingPairs
+from .detection_model import detection_losses
 from .detections import label_detections
-from .pairs import all_pairs, annotated_predicates
 from .predictor import Predictor
 from .pseudo_labellers import PseudoLabeller
 from .relation_heads import HeadOutput
+from .task_modules.pairs import all_pairs, annotated_predicates
 
 
 @MODELS.register_module()
@@ -48,6 +51,7 @@ class SceneGraphModel(Predictor):
         self.relation_loss = build_part(relation_loss)
         self.object_loss = build_part(object_loss) or F.cross_entropy
         if fine_tune:
+            self.detector.requires_grad_(False).frozen = True
             self.features.requires_grad_(False)
             self.relation_head.requires_grad_(False)
             for layer in self.relation_head.last_layers():
@@ -60,8 +64,17 @@ class SceneGraphModel(Predictor):
     def before_training(self, scan: Scan) -> None:
         self._show_student()
 
-    def loss(self, batch: Batch) -> dict[str, Tensor]:
-        batch = self._with_targets(self.detect(batch))
+    def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        own = {} if self.detector.frozen else detection_losses(self.detector, batch)
+        return own | self.relation_losses(self.extract_feat(batch))
+
+    def label_objects(self, batch: Batch) -> Batch:
+        """Give a batch of detections the labels and relations of the annotations, its ``truth``."""
+        return label_detections(batch, self.num_classes)
+
+    def relation_losses(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the losses of all that follows the detector, on a batch that holds its outputs."""
+        batch = self._with_targets(batch)
         if max(batch.counts) < 2:
             # Nothing to learn; but every rank must give every weight a gradient in every step.
             sums = [weight.sum() for weight in self.parameters() if weight.requires_grad]
@@ -73,24 +86,24 @@ class SceneGraphModel(Predictor):
         losses, logits = features.losses | output.losses, output.predicate_logits
         labels, pseudo = self._pseudo_labels(batch, pairs, output, labels)
         weights = torch.ones_like(labels, dtype=torch.float32)
-        pair_labels = output.object_labels[pairs]
-        for debiaser in self.debiasers:
-            weights = debiaser.weigh(weights, labels, pseudo)
-            logits = debiaser.adjust(logits, pair_labels)
-            losses |= debiaser.learn(output, labels, pseudo)
+        scored = TrainingPairs(batch, pairs, output, labels, pseudo)
+        for debiaser in self.debiasers_of(LossDebiaser):
+            weights = weights * debiaser.loss_weights(scored)
+            logits = debiaser.adjust_logits(scored, logits)
+            losses |= debiaser.losses(scored)
         if output.label_losses is not None:
             losses |= output.label_losses(labels)
         if self.frequency_bias is not None:
-            losses |= self.frequency_bias.losses(pair_labels, labels)
+            losses |= self.frequency_bias.losses(scored.classes, labels)
         losses['loss_relation'] = self.relation_loss(logits, labels, pseudo, weights)
         if output.object_logits is not None:
             assert batch.labels is not None
             losses['loss_object'] = self.object_loss(output.object_logits.float(), batch.labels)
         return losses
 
-    def unlabelled_loss(self, batch: Batch) -> dict[str, Tensor]:
+    def unlabelled_loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
         """Only pseudo-labels teach here: no part sees a pair of these images as unrelated."""
-        batch = replace(self.detect(batch), relations=None)
+        batch = replace(self.extract_feat(batch), relations=None)
         if max(batch.counts) < 2:
             return {'loss_unlabelled': batch.boxes.new_zeros(())}
         pairs = self.pair_sampler.unlabelled(batch)
@@ -102,7 +115,7 @@ class SceneGraphModel(Predictor):
 
     def propose(self, batch: Batch) -> Tensor:
         """Return the (k, 3) pseudo-labels that the unannotated pairs of given boxes get now."""
-        batch = self.detect(batch)
+        batch = self.extract_feat(batch)
         if max(batch.counts) < 2:
             return batch.images.new_zeros(0, 3)
         pairs = all_pairs(batch)
@@ -141,8 +154,8 @@ class SceneGraphModel(Predictor):
         truth = batch.truth or batch
         relations = truth.relations
         assert relations is not None
-        if self.debiasers:
-            dropped = torch.stack([debiaser.drop(truth) for debiaser in self.debiasers]).any(0)
+        if droppers := self.debiasers_of(DataDebiaser):
+            dropped = torch.stack([debiaser.drop(truth) for debiaser in droppers]).any(0)
             if batch.truth is None:
                 return replace(batch, relations=relations[~dropped])
             predicates = relations[:, 2].where(~dropped, IGNORED)
@@ -150,4 +163,4 @@ class SceneGraphModel(Predictor):
         if batch.truth is None:
             return batch
         batch = replace(batch, truth=replace(truth, relations=relations))
-        return label_detections(batch, self.num_classes)
+        return self.label_objects(batch)

@@ -1,6 +1,11 @@
+"""What the parts of a model are told when they are built."""
+
 from dataclasses import dataclass
+from typing import Any
 
 from mmsgg.structures import Statistics, Vocabulary
+
+from .builder import Cfg, build_part
 
 
 @dataclass(frozen=True)
@@ -20,3 +25,9 @@ class HeadSpec:
     boxes_given: bool
     vocabulary: Vocabulary
     statistics: Statistics
+    classifier: Cfg | None = None
+
+    def build_classifier(self, in_features: int) -> Any:
+        """Return the model's ``classifier``, by default a linear one, for features this wide."""
+        cfg = self.classifier or {'type': 'LinearClassifier'}
+        return build_part(cfg, in_features=in_features, spec=self)

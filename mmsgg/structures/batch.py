@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +15,14 @@ from .graph import Sample
 Tensors = dict[str, Tensor]
 # A box this far past the border, as a share of the image, is taken for a slip of the hand.
 OVERSHOOT = 0.02
+
+
+class Prepared(Tensors):
+    """One image as ``Detector.prepare`` returns it."""
+
+
+class Cached(Tensors):
+    """One image's detector outputs, from the cache."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class Batch:
         inputs: Each image's inputs to a detector that has yet to run.
         keys: (B,) a 32-bit hash of each image's id, to tell images apart.
         crowd: (n,) mask of the annotated boxes that mark a crowd, or None if there are none.
+        fields: The annotated boxes' further fields that are tensors, each (n, ...), by name.
     """
 
     counts: tuple[int, ...]
@@ -50,6 +59,7 @@ class Batch:
     inputs: tuple[Tensors, ...] = ()
     keys: Tensor | None = None
     crowd: Tensor | None = None
+    fields: Tensors = field(default_factory=dict)
 
     @classmethod
     def of(cls, samples: Sequence[Sample], features: Sequence[Tensors] = ()) -> Batch:
@@ -71,6 +81,11 @@ class Batch:
             relations=torch.from_numpy(np.concatenate(relations)),
             keys=torch.tensor([zlib.crc32(ascii(sample.image_id).encode()) for sample in samples]),
             crowd=torch.from_numpy(crowd) if crowd.any() else None,
+            fields={
+                name: torch.cat([graph.fields[name] for graph in graphs])
+                for name, value in graphs[0].fields.items()
+                if isinstance(value, Tensor)
+            },
         )
         return batch.with_outputs(features) if features else batch
 
@@ -83,11 +98,20 @@ class Batch:
         counts = tuple(len(one['detections']) for one in outputs)
         images = _owners(counts).to(boxes.device)
         return Batch(
-            counts, self.image_sizes, boxes, images, features, None, None, given, keys=self.keys
+            counts,
+            self.image_sizes,
+            boxes.detach(),
+            images,
+            features,
+            None,
+            None,
+            given,
+            keys=self.keys,
         )
 
     def to(self, device: torch.device) -> Batch:
-        return Batch(*(_moved(getattr(self, field.name), device) for field in fields(self)))
+        """Return the batch with all its tensors on ``device``."""
+        return Batch(*(_moved(getattr(self, name), device) for name in self.__dataclass_fields__))
 
     @cached_property
     def unit_boxes(self) -> Tensor:

@@ -1,4 +1,5 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from PIL.Image import Image
@@ -18,6 +19,7 @@ class SceneGraph:
         scores: (n,) confidence in each label; 1 in annotations.
         relation_scores: (r,) score of each whole triplet; 1 in annotations.
         crowd: (n,) mask of the true boxes that mark a crowd, as COCO's ``iscrowd`` does.
+        fields: Any further values with a row for each box, such as masks or track ids, by name.
     """
 
     boxes: np.ndarray
@@ -26,6 +28,7 @@ class SceneGraph:
     scores: np.ndarray
     relation_scores: np.ndarray
     crowd: np.ndarray | None = None
+    fields: dict[str, Any] = field(default_factory=dict)
 
     def triplets(self) -> np.ndarray:
         """Return (r, 3): the subject's class, the object's class and the predicate."""

@@ -123,6 +123,10 @@ class GraphSet:
             fields[name] = np.append(0, np.diff(getattr(self, name))[keep].cumsum())
         return replace(self, **fields)
 
+    def select(self, indices: np.ndarray) -> GraphSet:
+        """Return the images ``indices``, which are in rising order."""
+        return self.subset(np.isin(np.arange(len(self)), indices))
+
     def with_boxes(self, keep: np.ndarray) -> GraphSet:
         """Keep the boxes that the (n,) mask picks, and the relations among them."""
         relations, before = self.all_relations(), np.append(0, keep.cumsum())

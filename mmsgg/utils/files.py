@@ -1,5 +1,6 @@
 """Reading and writing files so that a fault is named and nothing is lost."""
 
+import hashlib
 import json
 import os
 import tempfile
@@ -19,6 +20,12 @@ def shipped(name: str) -> Path:
     return (
         copy if (copy := package / '.mim' / name).is_dir() else package.with_name(name)
     ).resolve()
+
+
+def file_digest(path: str | Path) -> str:
+    """Return the SHA-256 of a file's bytes, in hexadecimal."""
+    with Path(path).open('rb') as file:
+        return hashlib.file_digest(file, 'sha256').hexdigest()
 
 
 def read_json(path: str | Path) -> Any:

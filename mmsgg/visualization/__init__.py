@@ -1,13 +1,6 @@
 """Pictures, plots and reports. Only ``visualizer``, mmengine's part, imports a model library."""
 
-from typing import Any
+from mmsgg.utils.lazy import lazy_exports
 
 __all__ = ['SceneGraphVisualizer']
-
-
-def __getattr__(name: str) -> Any:
-    if name != 'SceneGraphVisualizer':
-        raise AttributeError(name)
-    from .visualizer import SceneGraphVisualizer
-
-    return SceneGraphVisualizer
+__getattr__ = lazy_exports(__name__, SceneGraphVisualizer='.visualizer')

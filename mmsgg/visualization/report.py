@@ -9,10 +9,10 @@ from urllib.parse import unquote
 import jinja2
 
 from mmsgg.evaluation.report import EXTRA_KEYS, ROWS, score_notes
-from mmsgg.evaluation.score_files import read_info
 from mmsgg.evaluation.scorer import TOP_K
+from mmsgg.io.model_header import read_model_header
+from mmsgg.io.scores import read_info
 from mmsgg.utils import InputError, atomic_write, read_json
-from mmsgg.utils.model_header import read_model_header
 
 from . import charts
 

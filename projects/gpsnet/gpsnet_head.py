@@ -55,7 +55,7 @@ class GPSNetHead(RelationHead):
         self.narrow = nn.ModuleList(_rectified(wide, hidden_dim) for _ in range(steps))
         self.widen = _rectified(hidden_dim, wide)
         self.roles, self.join = _rectified(wide, 2 * hidden_dim), nn.Linear(2 * hidden_dim, wide)
-        self.classify = nn.Linear(wide, with_background(spec.num_predicates))
+        self.classify = spec.build_classifier(wide)
         refines = spec.boxes_given and not spec.labels_given
         self.classify_objects = (
             nn.Linear(wide, with_background(spec.num_classes)) if refines else None
@@ -70,7 +70,9 @@ class GPSNetHead(RelationHead):
         objects, relations = self.inputs(batch, features, pairs, labels)
         keys = self.as_pair(relations)
         for narrow in self.narrow:
-            objects = self.widen(self.message(self.listen(objects, keys, pairs)) + narrow(objects))
+            objects = self.widen(
+                self.message(self.pass_messages(objects, keys, pairs)) + narrow(objects)
+            )
         ends = pair_linear(self.join, *self.roles(objects).chunk(2, dim=1))(pairs)
         logits = self.classify(relations + ends.relu())
         if self.classify_objects is None:
@@ -78,7 +80,7 @@ class GPSNetHead(RelationHead):
         object_logits = self.classify_objects(objects)
         return HeadOutput(logits, decide_labels(batch, object_logits, self.spec), object_logits)
 
-    def listen(self, objects: Tensor, keys: Tensor, pairs: Tensor) -> Tensor:
+    def pass_messages(self, objects: Tensor, keys: Tensor, pairs: Tensor) -> Tensor:
         """Return [sum_j A_ij v_j, sum_j A_ji v_j], with A a softmax over a subject's pairs."""
         (i, j), n = pairs.unbind(1), len(objects)
         product = self.as_subject(objects).index_select(0, i) * self.as_object(
@@ -89,7 +91,7 @@ class GPSNetHead(RelationHead):
         weights = (scores - highest[i]).exp()
         weights = (weights / sum_in_group(i, weights, n).index_select(0, i))[:, None]
         values = self.value(objects)
-        heard = [
+        messages = [
             sum_in_group(to, weights * values.index_select(0, by), n) for to, by in ((i, j), (j, i))
         ]
-        return torch.cat(heard, dim=1)
+        return torch.cat(messages, dim=1)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from mmsgg.config import load_config
 from mmsgg.datasets import read_coco
-from mmsgg.engine.cache import DetectorCache
+from mmsgg.datasets.cache import DetectorCache
 from mmsgg.registry import MODELS
 from mmsgg.utils import InputError
 from mmsgg.utils.images import load_image

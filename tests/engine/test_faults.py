@@ -10,7 +10,7 @@ import torch
 
 from mmsgg.apis import run_training
 from mmsgg.config import build_dataset
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError, read_json
 
 from ..helpers import CONFIG, ROOT, python, tiny_config, tiny_flags

@@ -10,8 +10,8 @@ import torch
 
 from mmsgg.apis import import_checkpoint, run_test
 from mmsgg.config import build_dataset, model_config
-from mmsgg.engine.checkpoint import Checkpoint
-from mmsgg.engine.importing import read_weights
+from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.importers import read_weights
 from mmsgg.registry import MODELS, TASK_UTILS
 from mmsgg.utils import InputError
 

@@ -6,7 +6,7 @@ import torch
 
 from mmsgg.apis import run_training
 from mmsgg.models import pairs
-from mmsgg.models.pairs import PairSampler, in_batches
+from mmsgg.models.task_modules.pairs import PairSampler, in_batches
 from mmsgg.utils import InputError
 
 from ..helpers import (

@@ -11,7 +11,7 @@ from mmsgg.apis import SceneGraphInferencer, export_onnx, run_test, run_training
 from mmsgg.config import build_dataset
 from mmsgg.datasets import CocoDataset
 from mmsgg.datasets.unlabelled import unlabelled_images
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
 from ..helpers import dump, noise, scenes, small_coco, tiny_config

@@ -11,7 +11,7 @@ from mmengine.evaluator import BaseMetric
 
 from mmsgg.apis import compare, evaluate, run_test, run_training
 from mmsgg.config import build_dataset
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.registry import METRICS
 from mmsgg.utils import InputError, read_json
 

@@ -12,7 +12,7 @@ from PIL import Image
 from mmsgg.apis import plot_runs, run_training
 from mmsgg.config import build_dataset
 from mmsgg.datasets import ImageFolderDataset
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
 from ..helpers import ROOT, dump, tiny_config

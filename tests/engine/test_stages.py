@@ -12,8 +12,8 @@ import torch
 from mmsgg.apis import compare, evaluate, run_test, run_training
 from mmsgg.config import build_dataset
 from mmsgg.engine import CATMHook, SceneGraphRunner
-from mmsgg.engine.checkpoint import Checkpoint
-from mmsgg.engine.relations_file import read_relations
+from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.relations import read_relations
 from mmsgg.utils import InputError
 
 from ..helpers import HEADS, ROOT, tiny_config

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from mmsgg.apis import evaluate, run_test, run_training
 from mmsgg.config import build_dataset, load_config
 from mmsgg.engine import CATMHook, PictureHook, ResumableSampler, SceneGraphRunner
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
 from ..helpers import ROOT, dump, tiny_config

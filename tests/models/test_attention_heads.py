@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import HEADS, batch_of, build_model, random_graph
 

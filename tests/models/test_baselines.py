@@ -98,7 +98,7 @@ def test_semantic_adjustment_mixes_in_the_mistakes_of_the_frequency_baseline():
 @pytest.mark.parametrize('head', HEADS)
 def test_fine_tuning_trains_only_the_last_layers(head):
     model = build_model('sgcls', options={'model.fine_tune': True}, config=HEADS[head]).train()
-    sum(model.loss(batch_of(odd_graphs())).values()).backward()
+    sum(model.loss_by_batch(batch_of(odd_graphs())).values()).backward()
     trained = {name.split('.')[1] for name, w in model.named_parameters() if w.grad is not None}
     extra = {'motif': {'join'}, 'vctree': {'join'}, 'penet': {'project'}}.get(head, set())
     assert trained == {'classify'} | extra
@@ -130,7 +130,7 @@ def test_a_cause_keeps_a_running_mean_that_forgets_its_start():
 def test_tde_is_the_classifier_on_the_difference_of_two_contexts(head):
     model = build_model('sgcls', config=ROOT / f'configs/baselines/tde_{head}_vg.py').train()
     batch, head = batch_of(odd_graphs()), model.relation_head
-    assert {'loss_context', 'loss_visual', 'loss_frequency'} < model.loss(batch).keys()
+    assert {'loss_context', 'loss_visual', 'loss_frequency'} < model.loss_by_batch(batch).keys()
     model.after_step()
     with torch.no_grad(), head.recording() as contexts:
         seen = model.eval().infer(batch)
@@ -156,12 +156,12 @@ def test_the_methods_work_around_any_head(head, task):
         task_batch(task, odd_graphs()),
     )
     with torch.autocast('cpu', torch.bfloat16):
-        sum(model.train().loss(batch).values()).backward()
+        sum(model.train().loss_by_batch(batch).values()).backward()
     model.after_step()
     assert model.debiasers[-1].confidence.weight.grad.abs().sum() > 0
     assert all(buffer.isfinite().all() for buffer in model.buffers())
     with torch.no_grad():
-        assert np.isfinite(model.eval().predict(batch)[-1].relation_scores).all()
+        assert np.isfinite(model.eval().predict_by_batch(batch)[-1].relation_scores).all()
 
 
 def test_the_frequency_head_counts():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from mmsgg.models.background import IGNORED
 from mmsgg.models.debiasers import RTPB, BiLevelResampling, IETrans, Reweighting
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 from mmsgg.structures import Statistics
 
 from ..helpers import HEADS, batch_of, build_model, graph, graph_set, random_graph
@@ -159,7 +159,10 @@ def test_rtpb_changes_any_heads_loss_and_not_its_prediction(head):
         for debiaser in model.debiasers:
             debiaser.fit(graph_set([truth]), 0)
         results.append(
-            (model.loss(batch_of([truth]))['loss_relation'], model.infer(batch_of([truth]))[2])
+            (
+                model.loss_by_batch(batch_of([truth]))['loss_relation'],
+                model.infer(batch_of([truth]))[2],
+            )
         )
     assert results[0][0] != results[1][0]
     assert torch.equal(results[0][1], results[1][1])

@@ -9,7 +9,7 @@ from torchvision.ops import box_iou
 
 from mmsgg.models.background import IGNORED
 from mmsgg.models.detections import label_detections, label_nms
-from mmsgg.models.pairs import PairSampler
+from mmsgg.models.task_modules.pairs import PairSampler
 
 from ..helpers import batch_of, graph, random_graph
 

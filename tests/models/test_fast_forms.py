@@ -29,7 +29,7 @@ def test_onednn_and_small_chunks_change_neither_losses_nor_gradients(head, monke
         monkeypatch.setattr(messages, 'CACHED_VALUES', 2000 if fast else 2**30)
         torch.manual_seed(0)
         model.zero_grad()
-        (loss := sum(model.loss(batch).values())).backward()
+        (loss := sum(model.loss_by_batch(batch).values())).backward()
         results.append([loss, *(w.grad for w in model.parameters() if w.grad is not None)])
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-3)
 

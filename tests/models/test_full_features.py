@@ -4,7 +4,7 @@ import torch
 from torchvision.ops import roi_align
 
 from mmsgg.models.features.pooling import align_regions
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import DEVICES, batch_of, build_model, random_graph
 

@@ -12,8 +12,8 @@ from mmsgg.evaluation.recovery import recovery
 from mmsgg.models import PairSampler, PooledCrossEntropy
 from mmsgg.models.debiasers import RecallBalance
 from mmsgg.models.features.geometry import box_code, pair_code
-from mmsgg.models.pairs import all_pairs
 from mmsgg.models.pseudo_labellers import TeacherLabeller
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import HEADS, batch_of, build_model, graph, random_graph, statistics
 from .test_baselines import attached, output

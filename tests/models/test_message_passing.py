@@ -9,8 +9,8 @@ import torch
 from torch.nn import functional as F
 
 from mmsgg.models.necks.base import Graph, focal_loss
-from mmsgg.models.pairs import all_pairs, annotated_predicates
 from mmsgg.models.relation_heads.hetsgg import class_types
+from mmsgg.models.task_modules.pairs import all_pairs, annotated_predicates
 from mmsgg.utils import InputError
 
 from ..helpers import HEADS, batch_of, build_model, random_graph
@@ -131,7 +131,7 @@ def test_the_focal_loss():
 def test_closed_edges_get_no_pseudo_labels(gates, expected):
     model = build_model(options={'model.neck.gates_candidates': gates}, config=HEADS['hetsgg_gsl'])
     model.relation_head.necks[-1].link[-1].bias.data.fill_(-50)
-    model.loss(batch_of([random_graph(np.random.default_rng(0), 12, 3)]))
+    model.loss_by_batch(batch_of([random_graph(np.random.default_rng(0), 12, 3)]))
     assert model.pseudo_labeller.pending.any() == expected
 
 

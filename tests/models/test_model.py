@@ -45,7 +45,7 @@ def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device
     model = build_model(task, detector, config=HEADS[head]).to(device).train()
     batch = task_batch(task, odd_graphs()).to(device)
     with torch.autocast(device, torch.bfloat16, enabled=mixed):
-        losses = model.loss(batch)
+        losses = model.loss_by_batch(batch)
     sum(losses.values()).backward()
     refined = task == 'sgcls' or (task == 'sgdet' and not head.startswith(('bgnn', 'hetsgg')))
     assert ('loss_object' in losses) == (refined and head != 'lite')
@@ -59,7 +59,7 @@ def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device
 def test_a_step_survives_a_detector_that_finds_nothing_right(head, found):
     model = build_model('sgdet', config=HEADS[head]).train()
     wrong = graph([[90, 90, 99, 99]] * found, [0] * found, [])
-    sum(model.loss(batch_of(odd_graphs()[-1:], [wrong])).values()).backward()
+    sum(model.loss_by_batch(batch_of(odd_graphs()[-1:], [wrong])).values()).backward()
     assert_trained(model)
     assert all(buffer.isfinite().all() for buffer in model.buffers())
 
@@ -72,9 +72,9 @@ def test_predictions_do_not_depend_on_the_batch_or_the_run(head, task, detector,
     model, graphs = build_model(task, detector, config=HEADS[head]).to(device).eval(), odd_graphs()
     batch = task_batch(task, graphs).to(device)
     for truth, together, again in zip(
-        graphs, model.predict(batch), model.predict(batch), strict=True
+        graphs, model.predict_by_batch(batch), model.predict_by_batch(batch), strict=True
     ):
-        (alone,) = model.predict(task_batch(task, [truth]).to(device))
+        (alone,) = model.predict_by_batch(task_batch(task, [truth]).to(device))
         assert np.array_equal(alone.boxes[: len(truth.boxes)], truth.boxes)
         assert np.array_equal(alone.labels, together.labels)
         assert (len(alone.relations) > 0) == (len(truth.boxes) > 1)
@@ -88,7 +88,8 @@ def test_predictions_do_not_depend_on_the_batch_or_the_run(head, task, detector,
 def test_sgcls_does_not_read_labels(head):
     model, truth = build_model('sgcls', config=HEADS[head]).eval(), odd_graphs()[-1]
     (a,), (b,) = (
-        model.predict(batch_of([g])) for g in (truth, replace(truth, labels=0 * truth.labels))
+        model.predict_by_batch(batch_of([g]))
+        for g in (truth, replace(truth, labels=0 * truth.labels))
     )
     assert np.array_equal(a.labels, b.labels)
     assert np.array_equal(a.relation_scores, b.relation_scores)
@@ -117,7 +118,7 @@ def test_unrefined_labels_are_the_detectors_and_pairs_can_be_capped():
     apart = graph([[0, 0, 9, 9], [20, 0, 29, 9], [40, 0, 49, 9]], [0, 1, 2], [])
     batch = batch_of([apart], [apart])
     batch.features['logits'] = torch.tensor([[7, 1, 1, 1], [1, 1, 3, 5], [1, 6, 1, 2.0]]).log()
-    (found,) = model.predict(batch)
+    (found,) = model.predict_by_batch(batch)
     assert found.labels.tolist() == [0, 2, 1]
     assert found.scores.tolist() == pytest.approx([0.7, 0.3, 0.6])
     assert {tuple(row) for row in found.relations[:, :2].tolist()} == {(0, 2), (2, 0)}
@@ -164,14 +165,14 @@ def test_images_of_any_size_train_and_predict_alone_and_together(head, task, det
     for graphs in (*([one] for one in small), [crowded], [*small, crowded]):
         batch = task_batch(task, graphs)
         with torch.autocast('cpu', torch.bfloat16, enabled=mixed):
-            loss = sum(model.train().loss(batch).values())
+            loss = sum(model.train().loss_by_batch(batch).values())
         loss.backward()
         assert_trained(model)
     if mixed:
         model.predict_in_bfloat16()
     for graphs in (*([one] for one in small), [*small, crowded]):
         with torch.no_grad():
-            found = model.eval().predict(task_batch(task, graphs))
+            found = model.eval().predict_by_batch(task_batch(task, graphs))
         assert [len(g.relations) > 0 for g in found] == [len(g.boxes) > 1 for g in graphs]
         assert all(((g.relation_scores >= 0) & (g.relation_scores <= 1)).all() for g in found)
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmsgg.models.features.geometry import box_code
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import batch_of, build_model, random_graph
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from mmsgg.models.debiasers import NICEMissing, NICENoisy, nice
-from mmsgg.models.pairs import all_pairs
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import batch_of, graph, graph_set, statistics
 

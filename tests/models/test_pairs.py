@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmsgg.models.pairs import PairSampler, all_pairs
-from mmsgg.models.ranking import rank_graphs
+from mmsgg.models.task_modules.pairs import PairSampler, all_pairs
+from mmsgg.models.task_modules.ranking import rank_graphs
 
 from ..evaluation import reference
 from ..helpers import batch_of, graph, random_graph

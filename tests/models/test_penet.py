@@ -2,8 +2,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from mmsgg.models.pairs import all_pairs
 from mmsgg.models.relation_heads.penet import prototype_losses, squared_distances
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import HEADS, batch_of, build_model
 from .test_model import odd_graphs

@@ -78,7 +78,7 @@ def test_a_step_trains_the_encoder_even_without_pairs(name, mixed, device):
     for batch in (full, empty):
         model.zero_grad()
         with torch.autocast(device, torch.bfloat16, enabled=mixed):
-            losses = model.loss(batch)
+            losses = model.loss_by_batch(batch)
         losses['loss_pretraining'].backward()
         assert all(w.grad.isfinite().all() for w in model.parameters() if w.requires_grad)
 

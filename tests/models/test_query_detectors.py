@@ -10,7 +10,7 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from mmsgg.apis import run_training
-from mmsgg.engine.checkpoint import Checkpoint
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.models.detectors import AdaptedDetr, QueryDetector, TwoStageDetector
 from mmsgg.models.detectors.query import assign_queries
 from mmsgg.structures import Vocabulary

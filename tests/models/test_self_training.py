@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmsgg.models import PooledCrossEntropy, SeparateCrossEntropy
-from mmsgg.models.pairs import PairSampler
 from mmsgg.models.pseudo_labellers import CATM, Evidence, PseudoLabeller
+from mmsgg.models.task_modules.pairs import PairSampler
 
 from ..helpers import batch_of, random_graph, statistics
 

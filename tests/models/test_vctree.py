@@ -7,8 +7,8 @@ from torch.nn import functional as F
 
 from mmsgg.models.features.geometry import box_code
 from mmsgg.models.layers import Trees
-from mmsgg.models.pairs import all_pairs
 from mmsgg.models.relation_heads.vctree import link_loss, overlap_statistics
+from mmsgg.models.task_modules.pairs import all_pairs
 
 from ..helpers import HEADS, batch_of, build_model, graph, random_graph
 

@@ -8,10 +8,12 @@ from mmsgg.models.background import best_foreground
 from mmsgg.registry import HOOKS
 from mmsgg.structures.batch import Batch
 
+from ..runners import model_of, scan
+
 
 @HOOKS.register_module()
 class CATMHook(Hook):
-    """Updates the pseudo-labeller's thresholds after every step, and logs them by class.
+    """Updates the pseudo-labeller's thresholds after every optimiser step, and logs them by class.
 
     It also shows the validation images to a policy that asks for them. At each validation,
     ``threshold/<predicate>`` and ``pseudo_labels/<predicate>`` go to the visualizer's backends. A
@@ -19,9 +21,9 @@ class CATMHook(Hook):
     """
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        model = runner.graph_model
+        model = model_of(runner)
         if (labeller := model.pseudo_labeller) is None or not labeller.policy.calibrates_at(
-            batch_idx
+            runner.iter
         ):
             return
 
@@ -29,16 +31,18 @@ class CATMHook(Hook):
             batch, pairs, logits, *_ = model.infer(batch, for_training=True)
             return [part.cpu() for part in best_foreground(logits[labeller.eligible(batch, pairs)])]
 
-        labeller.policy.calibrate(*map(torch.cat, zip(*runner.scan('val', guess), strict=True)))
+        labeller.policy.calibrate(*map(torch.cat, zip(*scan(runner, 'val', guess), strict=True)))
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
-        if (labeller := runner.graph_model.pseudo_labeller) is not None:
+        if (
+            labeller := model_of(runner).pseudo_labeller
+        ) is not None and runner.optim_wrapper.should_update():
             labeller.step()
 
     def before_val(self, runner: Any) -> None:
-        if rows := _rows(runner):
+        if runner._train_loop is not None and (rows := _rows(runner)):
             scalars = {f'threshold/{name}': threshold for name, _, threshold, _ in rows}
             scalars |= {f'pseudo_labels/{name}': given for name, _, _, given in rows}
             runner.visualizer.add_scalars(scalars, step=runner.iter)
@@ -54,7 +58,7 @@ class CATMHook(Hook):
 
 def _rows(runner: Any) -> list[tuple[str, int, float, int]]:
     """Return name, training count, threshold and pseudo-label count, the commonest first."""
-    model = runner.graph_model
+    model = model_of(runner)
     if (labeller := model.pseudo_labeller) is None:
         return []
     columns = (model.statistics.predicate_counts, labeller.policy.thresholds, labeller.counts)

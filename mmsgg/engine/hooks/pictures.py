@@ -4,6 +4,9 @@ from typing import Any
 from mmengine.hooks import Hook
 
 from mmsgg.registry import HOOKS
+from mmsgg.structures.data_sample import graph_of
+
+from ..runners import model_of
 
 PICTURES = 'graphs'
 
@@ -33,10 +36,11 @@ class PictureHook(Hook):
     ) -> None:
         from mmsgg.visualization.drawing import save_picture
 
-        model = runner.graph_model
-        for sample, graph in zip(data_batch['samples'], outputs, strict=True):
-            if self.drawn == self.limit or not len(graph.boxes):
+        model = model_of(runner)
+        for output in outputs:
+            if self.drawn == self.limit or not len(output.pred_instances):
                 continue
+            sample, graph = output.to_sample(), graph_of(output, 'pred')
             image = sample.load_image() if model.detector.channels else None
             picture = runner.visualizer.draw_graph(
                 image, sample.size, graph, model.vocabulary, model.task == 'sgdet'

@@ -11,6 +11,8 @@ from mmsgg.registry import HOOKS
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import write_json
 
+from ..runners import model_of, scan
+
 RECOVERY = 'recovery.json'
 
 
@@ -22,16 +24,16 @@ class RecoveryHook(Hook):
     """
 
     def after_train(self, runner: Any) -> None:
-        model, hidden = runner.graph_model, runner.dataset.hidden
-        if model.pseudo_labeller is None or hidden is None:
+        model, train = model_of(runner), runner.train_dataloader.dataset
+        if model.pseudo_labeller is None or (hidden := train.source.hidden) is None:
             return
 
         def propose(images: np.ndarray, batch: Batch) -> np.ndarray:
             given = model.propose(batch).cpu().numpy()
             return np.column_stack([rows_of(hidden.box_offsets, images)[given[:, :2]], given[:, 2]])
 
-        given = np.concatenate(runner.scan('train', propose))
-        seen = np.isin(hidden.relation_images(), runner.images['train'].indices)
+        given = np.concatenate(scan(runner, 'train', propose))
+        seen = np.isin(hidden.relation_images(), train.indices)
         result = recovery(hidden.all_relations()[seen], given, model.vocabulary.predicates)
         if runner.rank == 0:
             write_json(path := Path(runner.work_dir, RECOVERY), result)

@@ -1,5 +1,8 @@
+"""Stages: the steps of a run, each in a folder of its own."""
+
 from .base import Stage
-from .chain import open_stage, run_stages
+from .chain import check_stages, is_scored, open_stage, run_stages
+from .compiling import compile_stage
 from .pretrain import EncoderStage
 from .relabel import RelabelStage
 from .train import DetectorStage, TrainStage
@@ -12,6 +15,9 @@ __all__ = [
     'Stage',
     'TrainStage',
     'TuneStage',
+    'check_stages',
+    'compile_stage',
+    'is_scored',
     'open_stage',
     'run_stages',
 ]

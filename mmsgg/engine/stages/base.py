@@ -1,3 +1,5 @@
+"""The contract of stages."""
+
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any
@@ -10,8 +12,17 @@ from mmsgg.datasets import SceneGraphDataset
 class Stage(ABC):
     """One step of a run. It writes only into ``cfg.work_dir``, its own folder."""
 
+    #: The keys of its own that it reads from its config; None for any.
+    options: tuple[str, ...] | None = None
+    #: Whether a run that ends with it has a model to validate and test.
+    scored = True
+
     def configure(self, cfg: Config) -> None:  # noqa: B027
         """Change the stage's own config as its kind requires."""
+
+    def compile(self, cfg: Config) -> Config | None:
+        """Return the complete config of the Runner that it uses, if it uses one."""
+        return None
 
     @abstractmethod
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:

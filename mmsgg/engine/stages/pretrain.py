@@ -4,8 +4,8 @@ from typing import Any
 from mmengine import Config
 
 from mmsgg.config import model_config
-from mmsgg.datasets import ImageFolderDataset, SceneGraphDataset
-from mmsgg.models.base_model import accepts
+from mmsgg.datasets import SceneGraphDataset
+from mmsgg.models.builder import accepts
 from mmsgg.models.layers.relation_encoder import ENCODER_DIM
 from mmsgg.registry import MODELS, TASK_UTILS
 from mmsgg.utils import InputError
@@ -20,6 +20,8 @@ class EncoderStage(TrainStage):
 
     It neither validates nor tests. ``cfg.images`` names a folder to use in place of the dataset.
     """
+
+    options, scored = ('pretraining', 'images'), False
 
     def configure(self, cfg: Config) -> None:
         model = model_config(cfg)
@@ -37,17 +39,14 @@ class EncoderStage(TrainStage):
             cfg.update({f'{split}_{key}': None for key in ('dataloader', 'cfg', 'evaluator')})
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
-        if cfg.get('images'):
-            dataset = ImageFolderDataset(cfg.images, cfg.cache_dir, held_out_of=dataset)
-        graphs = dataset.split('train')
-        if not graphs.vocabulary.classes and not (
-            cfg.model.task == 'sgdet' and cfg.get('detector_from')
-        ):
+        folder = cfg.get('images')
+        bare = folder or not dataset.split('train').vocabulary.classes
+        if bare and not (cfg.model.task == 'sgdet' and cfg.get('detector_from')):
             raise InputError(
-                f'The images in {graphs.source} have no boxes, so they need a trained detector '
-                'that finds some, such as --detector detr --cfg-options detector_from=FILE.'
+                f'The images in {folder or dataset.root} have no boxes, so they need a trained '
+                'detector that finds some: --detector detr --cfg-options detector_from=FILE.'
             )
-        self.train(cfg, dataset)
+        self.train(cfg)
 
     def hand_over(self, folder: Path) -> dict[str, Any]:
         return {'encoder_from': str(folder / BEST)}

@@ -6,15 +6,17 @@ from mmengine import Config
 from mmengine.dist import barrier
 from prettytable import PrettyTable
 
+from mmsgg.config.keys import check_keys
 from mmsgg.datasets import SceneGraphDataset
-from mmsgg.models.base_model import accepts
+from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.relations import write_relations
+from mmsgg.models.builder import accepts
 from mmsgg.registry import TASK_UTILS
 from mmsgg.structures import GraphSet
 from mmsgg.structures.batch import Batch
 
-from ..checkpoint import Checkpoint
 from ..hooks.checkpoints import BEST
-from ..relations_file import write_relations
+from ..runners import model_of, scan
 from .train import TrainStage
 
 RELATIONS = 'relations.json'
@@ -28,8 +30,10 @@ class RelabelStage(TrainStage):
     ``cfg.teacher`` may give the teacher ``debiasers``, and another score to ``watch``.
     """
 
+    options = ('relabeller', 'teacher')
+
     def configure(self, cfg: Config) -> None:
-        teacher = cfg.get('teacher', {})
+        check_keys(teacher := cfg.get('teacher', {}), ('debiasers', 'watch'), {}, 'teacher.')
         cfg.get('debiasing', {}).pop('debiasers', None)
         cfg.model.task, cfg.model.debiasers = 'predcls', teacher.get('debiasers')
         cfg.default_hooks.checkpoint.watch = teacher.get('watch', 'R@100')
@@ -43,17 +47,20 @@ class RelabelStage(TrainStage):
         relabeller = TASK_UTILS.build(
             cfg.relabeller, default_args=dict(statistics=dataset.statistics)
         )
-        runner, best = self.train(cfg, dataset), Path(cfg.work_dir, BEST)
-        Checkpoint.read(best).load_into(runner.graph_model, best)
-        graphs, keep = runner.images['train'].graphs, getattr(relabeller, 'reads_features', False)
+        runner, best = self.train(cfg), Path(cfg.work_dir, BEST)
+        Checkpoint.read(best).load_into(model := model_of(runner), best)
+        graphs, keep = (
+            runner.train_dataloader.dataset.graphs,
+            getattr(relabeller, 'reads_features', False),
+        )
 
         def observe(images: np.ndarray, batch: Batch) -> Any:
-            seen = runner.graph_model.infer(batch, keep=keep)
+            seen = model.infer(batch, keep=keep)
             pairs, values = seen.pairs.cpu(), (seen.features if keep else seen.logits).cpu()
             annotations = Batch.of([graphs[image] for image in images])
             return relabeller.observe(graphs, images, annotations, pairs, values.float())
 
-        opinions = runner.scan('train', observe)
+        opinions = scan(runner, 'train', observe)
         if runner.rank == 0:
             relations = relabeller.relabel(graphs, opinions)
             write_relations(Path(cfg.work_dir, RELATIONS), dataset.split('train'), relations)

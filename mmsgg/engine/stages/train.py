@@ -1,31 +1,49 @@
+"""The stages that train a model and hand over its weights."""
+
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
+from mmengine.dist import is_main_process
 
 from mmsgg.datasets import SceneGraphDataset
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.registry import TASK_UTILS
+from mmsgg.utils import atomic_write
 
 from ..hooks.checkpoints import BEST, LATEST
-from ..runner import SceneGraphRunner
+from ..runners import build_runner
 from .base import Stage
+from .compiling import as_python, compile_stage
 
 
 @TASK_UTILS.register_module()
 class TrainStage(Stage):
     """Trains with a fresh optimiser and schedule, and hands over its best validation weights."""
 
-    def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
-        self.train(cfg, dataset)
+    options: tuple[str, ...] | None = ()
 
-    def train(self, cfg: Config, dataset: SceneGraphDataset) -> SceneGraphRunner:
-        latest = Path(cfg.work_dir, LATEST)
-        for half_written in Path(cfg.work_dir).glob('.*.partial'):  # left by a kill
-            half_written.unlink(missing_ok=True)
-        cfg.resume = latest.exists()
-        if cfg.resume:
-            cfg.load_from = str(latest)
-        runner = SceneGraphRunner.from_cfg(cfg, dataset)
+    def compile(self, cfg: Config) -> Config:
+        return compile_stage(cfg)
+
+    def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        self.train(cfg)
+
+    def train(self, cfg: Config) -> Any:
+        """Write ``config.py``, train or resume it, and return the Runner."""
+        cfg.resume, folder = False, Path(cfg.work_dir)
+        if is_main_process():
+            for half_written in folder.glob('.*.partial'):  # left by a kill
+                half_written.unlink(missing_ok=True)
+            with atomic_write(folder / 'config.py') as file:
+                file.write(as_python(self.compile(cfg)).encode())
+        if (latest := folder / LATEST).exists():
+            cfg.resume, cfg.load_from = True, str(latest)
+            # A stage that began with one group of weights, as those of format 1 did, must keep it.
+            training = Checkpoint.read(latest).training
+            if training is not None and len(training['optimizer']['param_groups']) == 1:
+                cfg.optim_wrapper.by_module = False
+        runner = build_runner(self.compile(cfg))
         runner.train()
         return runner
 

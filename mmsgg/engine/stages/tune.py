@@ -7,15 +7,17 @@ from mmengine import Config
 from mmengine.dist import barrier
 from prettytable import PrettyTable
 
+from mmsgg.config.keys import check_keys
 from mmsgg.datasets import SceneGraphDataset
 from mmsgg.evaluation.scorer import Scorer
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.registry import TASK_UTILS
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
-from ..checkpoint import Checkpoint
-from ..hooks.checkpoints import BEST
-from ..runner import SceneGraphRunner
+from ..hooks.checkpoints import BEST, checkpoint_of
+from ..hooks.data import data_hook
+from ..runners import build_runner, model_of, scan
 from .train import TrainStage
 
 
@@ -28,29 +30,39 @@ class TuneStage(TrainStage):
     validation split has too few of the rare predicates to measure it.
     """
 
+    options = ('tuning',)
+
+    def configure(self, cfg: Config) -> None:
+        check_keys(cfg.tuning, ('strengths', 'k', 'keep'), {}, 'tuning.')
+
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         strengths, k = sorted(cfg.tuning.strengths), cfg.tuning.k
-        cfg.resume = False
-        runner = SceneGraphRunner.from_cfg(cfg, dataset)
-        model, graphs = runner.graph_model, runner.images['val'].graphs
+        cfg.resume, cfg.custom_hooks = False, None
+        runner = build_runner(self.compile(cfg))
+        model, graphs = model_of(runner), runner.val_dataloader.dataset.graphs
         knobs = [debiaser.tuned for debiaser in model.debiasers if hasattr(debiaser, 'tuned')]
         if len(knobs) != 1 or not cfg.load_from:
             raise InputError(
                 f'The stage {cfg.stage} needs trained weights from an earlier stage, and exactly '
                 'one debiaser that can be tuned, such as RecallBalance.'
             )
+        runner.call_hook('before_run')
+        runner.load_or_resume()
+        data_hook(runner).bind(runner, runner.val_dataloader)
         scorer = Scorer(graphs.vocabulary, details=False)
 
         def match(images: np.ndarray, batch: Batch) -> list[list[Any]]:
-            batch, truths, rows = model.detect(batch), [graphs[i].graph for i in images], []
+            batch, truths, rows = model.extract_feat(batch), [graphs[i].graph for i in images], []
             for strength in strengths:
                 knobs[0].fill_(strength)
-                rows.append(list(map(scorer.match, truths, model.predict(batch), strict=True)))
+                rows.append(
+                    list(map(scorer.match, truths, model.predict_by_batch(batch), strict=True))
+                )
             return rows
 
         table = PrettyTable(['strength', *(f'{name}@{k}' for name in ('R', 'mR', 'F'))], align='r')
         rows = []
-        for batches in zip(*runner.scan('val', match), strict=True):
+        for batches in zip(*scan(runner, 'val', match), strict=True):
             scores = scorer.summarize(record for records in batches for record in records)
             rows.append([scores[name] or 0.0 for name in table.field_names[1:]])
         best = choose([row[0] for row in rows], cfg.tuning.keep)
@@ -58,9 +70,9 @@ class TuneStage(TrainStage):
         table.add_rows([[s, *np.round(row, 2)] for s, row in zip(strengths, rows, strict=True)])
         runner.logger.info(f'Chose the strength {strengths[best]} on validation:\n{table}')
         if runner.rank == 0:
-            saved = Checkpoint.read(cfg.load_from)
+            saved = Checkpoint.read(cfg.load_from, weights=False)
             info = saved.info | {'stage': cfg.stage, 'score': rows[best][2]}
-            runner.checkpoint(info).write(Path(cfg.work_dir, BEST))
+            checkpoint_of(runner, model.state_dict(), info).write(Path(cfg.work_dir, BEST))
         barrier()
 
 

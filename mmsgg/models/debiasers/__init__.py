@@ -1,4 +1,13 @@
-from .base import Debiaser
+"""Methods against the long tail of the predicates, each written once for all heads."""
+
+from .base import (
+    DataDebiaser,
+    Debiaser,
+    LossDebiaser,
+    PredictionDebiaser,
+    ScoredPairs,
+    TrainingPairs,
+)
 from .basgg import SemanticAdjustment, Undersampling
 from .confidence import LearnedConfidence
 from .dlfe import DLFE
@@ -19,15 +28,20 @@ __all__ = [
     'RTPB',
     'TDE',
     'BiLevelResampling',
+    'DataDebiaser',
     'Debiaser',
     'IETrans',
     'LearnedConfidence',
     'LogitAdjustment',
+    'LossDebiaser',
     'NICEMissing',
     'NICENoisy',
+    'PredictionDebiaser',
     'RecallBalance',
     'Relabeller',
     'Reweighting',
+    'ScoredPairs',
     'SemanticAdjustment',
+    'TrainingPairs',
     'Undersampling',
 ]

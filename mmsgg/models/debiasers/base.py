@@ -1,4 +1,7 @@
+"""The contracts of debiasers: one for each of the data, the loss and the prediction."""
+
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -11,14 +14,66 @@ from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
 
 
-class Debiaser(nn.Module):
-    """Changes how any head is trained or read, against the long tail of the predicates.
+@dataclass(frozen=True)
+class ScoredPairs:
+    """The m pairs of a batch, as a head has scored them.
 
-    A method overrides the points that it needs; by default each changes nothing. They are listed
-    in the order in which they are called. The model supplies ``task``.
+    Attributes:
+        batch: Their objects; ``batch.images`` tells each object's image.
+        pairs: (m, 2) subject and object index.
+        output: All that the head returned, with the changes of earlier debiasers.
     """
 
-    #: Whether :meth:`learn` and :meth:`correct` need ``output.relation_features``.
+    batch: Batch
+    pairs: Tensor
+    output: HeadOutput
+
+    @property
+    def logits(self) -> Tensor:
+        """(m, P + 1) predicate logits, background last."""
+        return self.output.predicate_logits
+
+    @property
+    def classes(self) -> Tensor:
+        """(m, 2) the class of subject and object."""
+        return self.output.object_labels[self.pairs]
+
+    @property
+    def boxes(self) -> Tensor:
+        """(m, 2, 4) their boxes as x1, y1, x2, y2 in shares of the image."""
+        return self.batch.unit_boxes[self.pairs]
+
+    @property
+    def features(self) -> Tensor:
+        """(m, relation_dim) the input of the classifier, for a debiaser with ``reads_features``."""
+        assert self.output.relation_features is not None, 'set reads_features = True'
+        return self.output.relation_features
+
+
+@dataclass(frozen=True)
+class TrainingPairs(ScoredPairs):
+    """The pairs of a training step. Their logits are the head's own.
+
+    Attributes:
+        labels: (m,) the predicate that each is trained on; background is P.
+        pseudo: (m,) mask of the labels that are pseudo-labels.
+    """
+
+    labels: Tensor
+    pseudo: Tensor
+
+
+class Debiaser(nn.Module):
+    """A method against the long tail of the predicates, around any head.
+
+    Subclass one or more of :class:`DataDebiaser`, :class:`LossDebiaser` and
+    :class:`PredictionDebiaser`. This class holds what they share: the method's state.
+
+    Args:
+        task: Supplied by the model.
+    """
+
+    #: Whether it reads ``pairs.features``.
     reads_features = False
 
     def __init__(self, task: str) -> None:
@@ -28,12 +83,19 @@ class Debiaser(nn.Module):
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
         """Create weights and buffers, as the model is built. All that prediction needs is here."""
 
+    def fit(self, graphs: GraphSet, seed: int) -> None:
+        """See the training annotations, after any relabelling. Each stage begins with this."""
+
+    def step(self) -> None:
+        """Update the state from what all ranks have seen, after each optimiser step."""
+
+
+class DataDebiaser(Debiaser):
+    """Changes which images and relations are trained on."""
+
     def select(self, graphs: GraphSet) -> GraphSet:
         """Return the same images, with the relations that this stage trains on."""
         return graphs
-
-    def fit(self, graphs: GraphSet, seed: int) -> None:
-        """See the training annotations, after any relabelling. Each stage begins with this."""
 
     def repeats(self, graphs: GraphSet) -> np.ndarray:
         """Return (N,) how often each image is drawn in one pass."""
@@ -47,24 +109,29 @@ class Debiaser(nn.Module):
         assert batch.relations is not None
         return torch.zeros_like(batch.relations[:, 0], dtype=torch.bool)
 
-    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
-        """Change the (m,) loss weights of pairs with these labels, of which some are pseudo."""
-        return weights
 
-    def adjust(self, logits: Tensor, pair_labels: Tensor) -> Tensor:
-        """Change the (m, P + 1) logits that the loss sees, given the pairs' (m, 2) classes."""
+class LossDebiaser(Debiaser):
+    """Changes the loss of a training step, or learns from it."""
+
+    def loss_weights(self, pairs: TrainingPairs) -> Tensor | float:
+        """Return the (m,) factors on the pairs' losses."""
+        return 1.0
+
+    def adjust_logits(self, pairs: TrainingPairs, logits: Tensor) -> Tensor:
+        """Change the (m, P + 1) logits that the loss sees, after any earlier debiaser."""
         return logits
 
-    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
-        """See a training step, and return any losses of the method's own."""
+    def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
+        """See a training step, and return any losses of the method's own, by name."""
         return {}
 
-    def step(self) -> None:
-        """Update the state from what all ranks have seen. Every rank calls this after each step."""
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
+class PredictionDebiaser(Debiaser):
+    """Changes the logits at prediction."""
+
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
         """Return the (m, P + 1) logits to predict with. ``rerun`` scores the same pairs again."""
-        return output.predicate_logits
+        raise NotImplementedError
 
 
 def commonest(counts: np.ndarray, share: float) -> np.ndarray:

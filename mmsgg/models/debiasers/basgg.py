@@ -14,11 +14,17 @@ from ..background import with_background
 from ..relation_heads import HeadOutput, RelationHead
 from ..segments import rank_in_group
 from ..spec import HeadSpec
-from .base import Debiaser, commonest
+from .base import (
+    DataDebiaser,
+    LossDebiaser,
+    PredictionDebiaser,
+    ScoredPairs,
+    commonest,
+)
 
 
 @MODELS.register_module()
-class Undersampling(Debiaser):
+class Undersampling(DataDebiaser):
     """Keeps only the first relations of each frequent predicate. The rest become unannotated.
 
     Args:
@@ -40,7 +46,7 @@ class Undersampling(Debiaser):
 
 
 @MODELS.register_module()
-class SemanticAdjustment(Debiaser):
+class SemanticAdjustment(LossDebiaser, PredictionDebiaser):
     """Adds to each predicate's logit those of the predicates that it is mistaken for.
 
     The mistakes are the frequency baseline's on the training set. Their matrix has its rows
@@ -60,8 +66,8 @@ class SemanticAdjustment(Debiaser):
         transition = torch.tensor(rows / rows.sum(1, keepdims=True), dtype=torch.float32)
         self.register_buffer('transition', transition, persistent=False)
 
-    def adjust(self, logits: Tensor, pair_labels: Tensor | None = None) -> Tensor:
+    def adjust_logits(self, pairs: ScoredPairs, logits: Tensor) -> Tensor:
         return logits.float() @ self.transition.T
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
-        return self.adjust(output.predicate_logits)
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        return self.adjust_logits(pairs, pairs.logits)

@@ -10,14 +10,14 @@ from torch.nn import functional as F
 from mmsgg.registry import MODELS
 
 from ..background import background_label
+from ..ops.tally import Tally
 from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
-from ..tally import Tally
-from .base import Debiaser
+from .base import LossDebiaser, PredictionDebiaser, ScoredPairs, TrainingPairs
 
 
 @MODELS.register_module()
-class LearnedConfidence(Debiaser):
+class LearnedConfidence(LossDebiaser, PredictionDebiaser):
     """Replaces the relation loss by one on annotated pairs alone, which learns a confidence k.
 
     A random half of the pairs get a hint: their loss is -log(k p + 1 - k) in place of -log p.
@@ -42,11 +42,12 @@ class LearnedConfidence(Debiaser):
         self.register_buffer('class_weights', F.pad(weights, (0, 1)), persistent=False)
         self.register_buffer('price', torch.tensor(0.1))
 
-    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
-        return 0 * weights
+    def loss_weights(self, pairs: TrainingPairs) -> float:
+        return 0.0
 
-    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
-        real, sure, unsure = self._log_probs(output)
+    def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
+        real, sure, unsure = self._log_probs(pairs)
+        labels = pairs.labels
         annotated = labels != background_label(real.size(1))
         right = real.gather(1, (labels * annotated)[:, None])
         hinted = torch.rand_like(right) < 0.5
@@ -63,12 +64,12 @@ class LearnedConfidence(Debiaser):
         cost, count = (part[1, 0] for part in self.spent.take())
         self.price /= torch.where(cost < self.budget, 1.01, 0.99).where(count > 0, 1)
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
-        real, sure, unsure = self._log_probs(output)
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        real, sure, unsure = self._log_probs(pairs)
         return torch.cat([real + sure, unsure], dim=1)
 
-    def _log_probs(self, output: HeadOutput) -> tuple[Tensor, Tensor, Tensor]:
+    def _log_probs(self, pairs: ScoredPairs) -> tuple[Tensor, Tensor, Tensor]:
         """Return the logs of the (m, P) probabilities among real predicates, of k and of 1 - k."""
-        logit = self.confidence(output.relation_features).float()
-        real = output.predicate_logits[:, :-1].float().log_softmax(1)
+        logit = self.confidence(pairs.features).float()
+        real = pairs.logits[:, :-1].float().log_softmax(1)
         return real, F.logsigmoid(logit), F.logsigmoid(-logit)

@@ -8,14 +8,14 @@ from torch import Tensor
 from mmsgg.registry import MODELS
 
 from ..background import background_label, with_background
+from ..ops.tally import Tally
 from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
-from ..tally import Tally
-from .base import Debiaser
+from .base import LossDebiaser, PredictionDebiaser, ScoredPairs, TrainingPairs
 
 
 @MODELS.register_module()
-class DLFE(Debiaser):
+class DLFE(LossDebiaser, PredictionDebiaser):
     """Divides each predicate's probability by its label frequency, at prediction.
 
     That frequency is a running mean of the probability that the model gives the predicate on the
@@ -36,17 +36,18 @@ class DLFE(Debiaser):
         self.register_buffer('frequencies', torch.full((spec.num_predicates,), self.initial))
         self.seen = Tally(with_background(spec.num_predicates), 1)
 
-    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
-        own = output.predicate_logits.detach().float().softmax(1).gather(1, labels[:, None])
-        self.seen.add(own, labels.where(~pseudo, background_label(len(self.frequencies))))
+    def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
+        own = pairs.logits.detach().float().softmax(1).gather(1, pairs.labels[:, None])
+        unrelated = background_label(len(self.frequencies))
+        self.seen.add(own, pairs.labels.where(~pairs.pseudo, unrelated))
         return {}
 
     def step(self) -> None:
         means, counts = (part[:-1, 0] for part in self.seen.take())
         self.frequencies.lerp_(means, self.rate * (counts > 0))
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
-        probs, divisors = output.predicate_logits.float().softmax(1), self.frequencies + 1e-5
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        probs, divisors = pairs.logits.float().softmax(1), self.frequencies + 1e-5
         kept = probs[:, :-1] * (divisors.min() / divisors)
         # Background takes up the rest, so that the softmax does not renormalise the quotients.
         rest = probs[:, -1:] + (probs[:, :-1] - kept).sum(1, keepdim=True)

@@ -13,7 +13,7 @@ from mmsgg.structures import GraphSet
 from mmsgg.structures.batch import Batch
 
 from ..features.geometry import overlap
-from ..frequency_bias import triplet_counts
+from ..layers.frequency_bias import triplet_counts
 from .base import commonest
 from .relabeller import Relabeller, annotated_rows, rows_of, split_by
 

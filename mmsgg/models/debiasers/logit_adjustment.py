@@ -10,11 +10,11 @@ from mmsgg.registry import MODELS
 
 from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
-from .base import Debiaser
+from .base import PredictionDebiaser, ScoredPairs
 
 
 @MODELS.register_module()
-class LogitAdjustment(Debiaser):
+class LogitAdjustment(PredictionDebiaser):
     """Subtracts tau x log(share of the training relations) from each predicate, at prediction.
 
     Background keeps its logit, and so does a predicate that training lacks.
@@ -31,5 +31,5 @@ class LogitAdjustment(Debiaser):
         log_prior = (counts / counts.sum()).log().where(counts > 0, 0)
         self.register_buffer('log_prior', F.pad(log_prior, (0, 1)), persistent=False)
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
-        return output.predicate_logits - self.tau * self.log_prior
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        return pairs.logits - self.tau * self.log_prior

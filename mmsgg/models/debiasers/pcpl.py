@@ -7,14 +7,14 @@ from torch import Tensor
 from mmsgg.registry import MODELS
 
 from ..background import with_background
-from ..relation_heads import HeadOutput, RelationHead
+from ..ops.tally import Tally
+from ..relation_heads import RelationHead
 from ..spec import HeadSpec
-from ..tally import Tally
-from .base import Debiaser
+from .base import LossDebiaser, TrainingPairs
 
 
 @MODELS.register_module()
-class PCPL(Debiaser):
+class PCPL(LossDebiaser):
     """Weighs a class by how far the centre of its relation features lies from all the others.
 
     With D the mean of those distances, the weight is (D - min D + floor) / (max D - min D).
@@ -35,15 +35,14 @@ class PCPL(Debiaser):
         self.register_buffer('centres', torch.randn(shape))
         self.seen = Tally(*shape)
 
-    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
+    def loss_weights(self, pairs: TrainingPairs) -> Tensor:
         distances = torch.cdist(self.centres, self.centres).mean(1)
         # The divisor is the same for all classes, so the scaling to a mean of 1 cancels it.
-        own = (distances - distances.min() + self.floor)[labels]
-        return weights * own / own.mean()
+        own = (distances - distances.min() + self.floor)[pairs.labels]
+        return own / own.mean()
 
-    def learn(self, output: HeadOutput, labels: Tensor, pseudo: Tensor) -> dict[str, Tensor]:
-        assert output.relation_features is not None
-        self.seen.add(output.relation_features, labels)
+    def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
+        self.seen.add(pairs.features, pairs.labels)
         return {}
 
     def step(self) -> None:

@@ -9,7 +9,7 @@ from mmsgg.structures import Statistics
 
 from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
-from .base import Debiaser
+from .base import PredictionDebiaser, ScoredPairs
 
 
 def rarities(statistics: Statistics) -> Tensor:
@@ -22,7 +22,7 @@ def rarities(statistics: Statistics) -> Tensor:
 
 
 @MODELS.register_module()
-class RecallBalance(Debiaser):
+class RecallBalance(PredictionDebiaser):
     """Predicts for the highest expected R + strength x mR, given the model's probabilities.
 
     A hit is worth 1 + strength x rarity, so each predicate's odds are multiplied by that. Unlike
@@ -43,6 +43,6 @@ class RecallBalance(Debiaser):
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
         self.register_buffer('rarities', rarities(spec.statistics), persistent=False)
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
         strength = self.tuned if self.strength is None else self.strength
-        return output.predicate_logits + (strength * self.rarities).log1p()
+        return pairs.logits + (strength * self.rarities).log1p()

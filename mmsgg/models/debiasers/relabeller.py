@@ -9,7 +9,7 @@ from mmsgg.structures import GraphSet, Statistics
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
-from ..pairs import find_pairs
+from ..task_modules.pairs import find_pairs
 
 
 @dataclass

@@ -9,11 +9,11 @@ from mmsgg.registry import MODELS
 from mmsgg.structures import GraphSet
 from mmsgg.structures.batch import Batch
 
-from .base import Debiaser
+from .base import DataDebiaser
 
 
 @MODELS.register_module()
-class BiLevelResampling(Debiaser):
+class BiLevelResampling(DataDebiaser):
     """Repeats images that have rare predicates, and thins out the common ones in them.
 
     A predicate on the share f of related pairs has the factor r = max(1, sqrt(threshold / f)),

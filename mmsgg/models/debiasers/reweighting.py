@@ -1,3 +1,5 @@
+"""Inverse-frequency weights on the relation loss."""
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -5,11 +7,11 @@ from torch import Tensor
 from mmsgg.registry import MODELS
 from mmsgg.structures import GraphSet
 
-from .base import Debiaser
+from .base import LossDebiaser, TrainingPairs
 
 
 @MODELS.register_module()
-class Reweighting(Debiaser):
+class Reweighting(LossDebiaser):
     """Weighs an annotated pair by median(N) / N_c, as IE-Trans and ST-SGG do.
 
     N counts the labels being trained on, over the predicates that occur. Background and
@@ -32,5 +34,5 @@ class Reweighting(Debiaser):
         weights = (1 / np.mean(1 / seen) if self.mean_one else np.median(seen)) / counts.clip(min=1)
         self.class_weights = self.class_weights.new_tensor([*weights, 1])
 
-    def weigh(self, weights: Tensor, labels: Tensor, pseudo: Tensor) -> Tensor:
-        return weights * self.class_weights[labels].where(~pseudo, 1)
+    def loss_weights(self, pairs: TrainingPairs) -> Tensor:
+        return self.class_weights[pairs.labels].where(~pairs.pseudo, 1)

@@ -10,15 +10,15 @@ from mmsgg.registry import MODELS
 from mmsgg.structures import GraphSet, Statistics
 from mmsgg.utils import InputError
 
-from ..frequency_bias import triplet_counts
-from .base import Debiaser
+from ..layers.frequency_bias import triplet_counts
+from .base import LossDebiaser, TrainingPairs
 
 KINDS = ('CB', 'VB', 'PB', 'EB')
 BACKGROUND = math.log(0.02)
 
 
 @MODELS.register_module()
-class RTPB(Debiaser):
+class RTPB(LossDebiaser):
     """Adds log(prior + 0.001) to the logits in training only, so the head need not learn the prior.
 
     Args:
@@ -52,5 +52,5 @@ class RTPB(Debiaser):
         bias = bias if bias.dim() == 1 else bias.where(weights > 0, 0)
         self.table = F.pad(bias, (0, 1), value=BACKGROUND).to(self.table)
 
-    def adjust(self, logits: Tensor, pair_labels: Tensor) -> Tensor:
-        return logits + (self.table if self.table.dim() == 1 else self.table[*pair_labels.T])
+    def adjust_logits(self, pairs: TrainingPairs, logits: Tensor) -> Tensor:
+        return logits + (self.table if self.table.dim() == 1 else self.table[*pairs.classes.T])

@@ -10,11 +10,11 @@ from mmsgg.utils import InputError
 from ..layers.causal import Cause
 from ..relation_heads import HeadOutput, RelationHead
 from ..spec import HeadSpec
-from .base import Debiaser
+from .base import PredictionDebiaser, ScoredPairs
 
 
 @MODELS.register_module()
-class TDE(Debiaser):
+class TDE(PredictionDebiaser):
     """Predicts with the total direct effect: the logits, less those for average inputs.
 
     The head marks those inputs with :class:`Cause` layers. Whatever it adds to its logits without
@@ -40,10 +40,10 @@ class TDE(Debiaser):
         for cause in self.causes:
             cause.update(self.rate)
 
-    def correct(self, output: HeadOutput, rerun: Callable[[], HeadOutput]) -> Tensor:
+    def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
         try:
             self._remove(True)
-            return output.predicate_logits - rerun().predicate_logits
+            return pairs.logits - rerun().predicate_logits
         finally:
             self._remove(False)
 

@@ -69,10 +69,16 @@ class AdaptedDetr(QueryDetector):
             weights[key] = torch.stack([*rows, old[-1]])
         self.net.load_state_dict(weights)
 
-    def forward(self, memory: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
-        return self.read_out(
-            self._decode([memory]), memory.float().permute(2, 0, 1)[None], size, boxes
-        )
+    def forward(self, **inputs: Tensor) -> dict[str, Tensor]:  # type: ignore[override]
+        """Take the trunk's ``memory`` and ``size`` of one image, and its ``boxes``."""
+        return self.extract_feat([inputs])[0]
+
+    def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        maps = (one['memory'].float().permute(2, 0, 1)[None] for one in inputs)
+        return [
+            self.read_out(self._decode([one['memory']]), image_map, one['size'], one['boxes'])
+            for one, image_map in zip(inputs, maps, strict=True)
+        ]
 
     def loss(self, batch: Batch) -> dict[str, Any]:
         memories = [one['memory'] for one in batch.inputs]

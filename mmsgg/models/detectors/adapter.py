@@ -87,6 +87,31 @@ class MMDetDetector(Detector):
         maps = self.folded(self.net.backbone, pixels)
         return self.net.neck(maps) if self.net.with_neck else maps
 
+    def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        """Take the (h, w, 3) resized RGB bytes, the (2,) original size and its (n, 4) boxes."""
+        return self.extract_feat([dict(image=image, size=size, boxes=boxes)])[0]
+
+    def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        """Run the backbone once for all images of a size; padding would change their results."""
+        groups: dict[Any, list[int]] = {}
+        for i, one in enumerate(inputs):
+            # On the CPU, a batch would only take more memory.
+            groups.setdefault(i if one['image'].is_cpu else one['image'].shape, []).append(i)
+        outputs = {}
+        for rows in groups.values():
+            pixels = self.pixels([inputs[i]['image'] for i in rows])
+            maps = self.maps(pixels)
+            for k, i in enumerate(rows):
+                own = [level[k : k + 1] for level in maps]
+                outputs[i] = self.read_maps(own, pixels.shape[2:], **inputs[i])
+        return [outputs[i] for i in range(len(inputs))]
+
+    def read_maps(
+        self, maps: list[Tensor], padded: Sequence[int], image: Tensor, size: Tensor, boxes: Tensor
+    ) -> dict[str, Tensor]:
+        """Return one image's outputs, given its (1, C, h, w) maps and its padded shape."""
+        raise NotImplementedError
+
     def loss(self, batch: Batch) -> dict[str, Any]:
         """Return mmdet's losses on ``batch.inputs``, of which a random half is mirrored."""
         mirrored = (torch.rand(len(batch.inputs)) < 0.5).tolist()

@@ -18,6 +18,8 @@ class TorchvisionResNet(nn.Module):
         source: A Hugging Face model, or a folder, whose model.safetensors has torchvision's keys.
     """
 
+    foldable = True
+
     def __init__(self, arch: str, source: str) -> None:
         from torchvision.models import get_model
 
@@ -39,7 +41,10 @@ class TorchvisionResNet(nn.Module):
 
 @MODELS.register_module()
 class TinyBackbone(nn.Module):
-    """Two convolutions with fixed random weights, to stride 4: enough for colours and edges."""
+    """Two convolutions with random first weights, to stride 4: enough for colours and edges."""
+
+    # There is no pretraining to keep.
+    lr_mult = 1.0
 
     def __init__(self, channels: int = 32) -> None:
         super().__init__()

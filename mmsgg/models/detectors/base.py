@@ -1,17 +1,24 @@
-from typing import Self
+"""The contract of detectors."""
+
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from mmsgg.structures.batch import Batch
+
 IMAGENET_MEAN, IMAGENET_STD = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
 
 
 class Detector(nn.Module):
-    """The frozen part of a model: features for one image and its boxes, given or detected.
+    """From images and their boxes, given or detected, to features. It never sees labels.
 
-    It runs once per image, outside the training step, and its outputs are cached in float16. It
-    never sees labels. A constructor with the arguments ``vocabulary`` or ``task`` is given them.
+    A subclass implements :meth:`prepare` and ``forward`` for one image, and may implement
+    :meth:`extract_feat` for a batch. While it is frozen and no pipeline changes the images, it runs
+    once per image and its outputs are cached in float16. Its batch norms and dropout always stay
+    in evaluation mode. A constructor with the arguments ``vocabulary`` or ``task`` is given them.
 
     These outputs have a fixed meaning, and stay in float32:
 
@@ -24,14 +31,21 @@ class Detector(nn.Module):
     tasks: tuple[str, ...] = ('predcls', 'sgcls')
     #: The width of each output, by name. Without outputs, no image file is opened.
     channels: dict[str, int]
-    #: False if the outputs are too large to keep. It then runs in every step, image by image.
+    #: False if the outputs are too large to keep. It then runs in every step.
     cached: bool = True
+    #: False if it trains with the head. The model sets it, from its config.
+    frozen: bool = True
+    #: Its share of the learning rate then: the head's rate would undo pretraining.
+    lr_mult: float = 0.01
+    #: The options in its config that the model reads.
+    MODEL_OPTIONS = ('frozen', 'lr_mult')
 
     @property
     def trunk(self) -> Detector | None:
-        """A first part that no stage trains, if any. It has a cache of its own.
+        """A first part that stays frozen when the rest is adapted, if any.
 
-        It sees no boxes. Its outputs and the ``boxes`` take the place of :meth:`prepare`'s.
+        It has a cache of its own, and sees no boxes. Its outputs and the ``boxes`` take the place
+        of :meth:`prepare`'s.
         """
         return None
 
@@ -49,6 +63,14 @@ class Detector(nn.Module):
         joined with other images' along the first axis. In SGDet, only training images have boxes.
         """
         raise NotImplementedError
+
+    def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        """Return each image's outputs. They must not depend on the other images of the batch."""
+        return [self(**one) for one in inputs]
+
+    def loss(self, batch: Batch) -> dict[str, Any]:
+        """Return the losses that keep its own classes and boxes right while it trains, if any."""
+        return {}
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,9 @@ from torch import Tensor
 from mmsgg.registry import MODELS
 
 from .base import IMAGENET_MEAN, IMAGENET_STD, Detector
-from .folding import Folded
+from .folding import Folded, fastest_layout
 
-CROPS_AT_ONCE = 16
+CROPS_AT_ONCE, GPU_CROPS_AT_ONCE = 16, 512
 
 
 @MODELS.register_module()
@@ -45,7 +46,8 @@ class CropDetector(Detector):
         map_channels: int,
     ) -> None:
         super().__init__()
-        self.backbone = MODELS.build(backbone).to(memory_format=torch.channels_last)
+        self.backbone = MODELS.build(backbone)
+        self.lr_mult = getattr(self.backbone, 'lr_mult', self.lr_mult)
         self.folded = Folded()
         self.crop_size, self.image_size = crop_size, image_size
         self.channels = {'objects': sum(backbone_channels), 'map': map_channels}
@@ -74,13 +76,21 @@ class CropDetector(Detector):
         }
 
     def forward(self, image: Tensor, crops: Tensor) -> dict[str, Tensor]:
-        """Take (1, H, W, 3) and (n, S, S, 3) RGB bytes."""
+        """Take (B, H, W, 3) and (n, S, S, 3) RGB bytes."""
         objects = [
             torch.cat([level.mean((2, 3)) for level in self._levels(chunk)], dim=1)
-            for chunk in crops.split(CROPS_AT_ONCE)
+            for chunk in crops.split(CROPS_AT_ONCE if crops.is_cpu else GPU_CROPS_AT_ONCE)
         ]
         last = self._levels(image)[-1]
         return {'objects': torch.cat(objects), 'map': last.permute(0, 2, 3, 1) @ self.projection}
 
+    def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        """Take all images in one pass, and all crops in another."""
+        both = self(*(torch.cat([one[key] for one in inputs]) for key in ('image', 'crops')))
+        objects = both['objects'].split([len(one['crops']) for one in inputs])
+        parts = zip(objects, both['map'].split(1), strict=True)
+        return [{'objects': own, 'map': image_map} for own, image_map in parts]
+
     def _levels(self, pixels: Tensor) -> tuple[Tensor, ...]:
-        return self.folded(self.backbone, ((pixels - self.mean) / self.std).permute(0, 3, 1, 2))
+        planes = ((pixels - self.mean) / self.std).permute(0, 3, 1, 2)
+        return self.folded(self.backbone, fastest_layout(planes))

@@ -1,6 +1,7 @@
 """A frozen ResNet with its batch norms folded into its convolutions."""
 
 import copy
+import sys
 from itertools import pairwise
 from typing import Any
 
@@ -8,8 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-# In these, each batch norm is defined right after the convolution that it alone reads.
-RESNETS = ('ResNet', 'ResNeXt', 'TorchvisionResNet')
+# mmdet's networks that can be folded, by module. Subclasses may order their layers otherwise.
+MMDET_RESNETS = {
+    'mmdet.models.backbones.resnet': 'ResNet',
+    'mmdet.models.backbones.resnext': 'ResNeXt',
+}
 # The CPU's kernels fill a vector with one group's channels, so narrower groups run no faster.
 MIN_GROUP_WIDTH = 16
 
@@ -25,14 +29,33 @@ class Folded:
 
     def __call__(self, network: nn.Module, pixels: Tensor) -> Any:
         tensors = [*network.parameters(), *network.buffers()]
-        known = type(network).__name__ in RESNETS
-        if not known or network.training or any(tensor.requires_grad for tensor in tensors):
+        if not can_fold(network) or network.training or any(t.requires_grad for t in tensors):
             return network(pixels)
         device = pixels.device.type
         dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
         if (key := (dtype, pixels.device, [tensor._version for tensor in tensors])) != self.key:
             self.key, self.copy = key, fold(network, dtype)
         return self.copy(pixels)
+
+
+def can_fold(network: nn.Module) -> bool:
+    """Tell whether each batch norm is defined right after the convolution that it alone reads.
+
+    A backbone of one's own says so with ``foldable = True``.
+    """
+    known = (getattr(sys.modules.get(module), name, None) for module, name in MMDET_RESNETS.items())
+    return getattr(network, 'foldable', False) or type(network) in known
+
+
+def fastest_layout(pixels: Tensor) -> Tensor:
+    """Return (B, C, H, W) pixels channels-last in memory, unless the CPU is to train on them.
+
+    With AVX2, oneDNN corrupts the heap in the gradient of a strided channels-last convolution.
+    """
+    unsafe = pixels.is_cpu and torch.is_grad_enabled()
+    return pixels.contiguous(
+        memory_format=torch.contiguous_format if unsafe else torch.channels_last
+    )
 
 
 def fold(network: nn.Module, dtype: torch.dtype | None) -> nn.Module:

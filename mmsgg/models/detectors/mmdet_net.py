@@ -14,6 +14,8 @@ from torch import Tensor, nn
 
 from mmsgg.utils import InputError
 
+from .folding import fastest_layout
+
 
 def net_config(net: dict[str, Any], num_classes: int) -> ConfigDict:
     """Return the whole model config, for ``num_classes`` and without mmdet's own downloads.
@@ -89,12 +91,7 @@ class Pixels(nn.Module):
         """Return (B, 3, H, W): normalised, and padded at the right and the bottom."""
         ordered = (image if self.rgb else image.flip(2) for image in images)
         planes = [((image - self.mean) / self.std).permute(2, 0, 1) for image in ordered]
-        pixels = stack_batch(planes, self.divisor)
-        # With AVX2, oneDNN corrupts the heap in the gradient of a strided
-        # channels-last convolution.
-        unsafe = pixels.is_cpu and torch.is_grad_enabled()
-        layout = torch.contiguous_format if unsafe else torch.channels_last
-        return pixels.contiguous(memory_format=layout)
+        return fastest_layout(stack_batch(planes, self.divisor))
 
 
 def data_sample(shape: Sequence[int], padded: Sequence[int], **truth: Tensor) -> Any:

@@ -1,13 +1,15 @@
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_convert, generalized_box_iou
+from torchvision.ops import box_convert
 
 from mmsgg.registry import MODELS
 from mmsgg.utils import InputError
 
 from ..background import best_foreground, with_background
+from ..task_modules.matching import assign, box_cost
 from .adapter import MMDetDetector
 from .mmdet_net import data_sample
 
@@ -32,10 +34,11 @@ class QueryDetector(MMDetDetector):
         width = self.net.embed_dims
         return {'objects': width, 'map': width, 'logits': with_background(len(self.classes))}
 
-    def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
-        pixels = self.pixels([image])
-        maps = [level.contiguous() for level in self.maps(pixels)]
-        sample = data_sample(image.shape[:2], pixels.shape[2:])
+    def read_maps(
+        self, maps: list[Tensor], padded: Sequence[int], image: Tensor, size: Tensor, boxes: Tensor
+    ) -> dict[str, Tensor]:
+        maps = [level.contiguous() for level in maps]
+        sample = data_sample(image.shape[:2], padded)
         return self.read_out(self.net.forward_transformer(maps, [sample]), maps[0], size, boxes)
 
     def read_out(
@@ -53,7 +56,7 @@ class QueryDetector(MMDetDetector):
             corners = box_convert(found[queries], 'cxcywh', 'xyxy')
             outputs['detections'] = corners.clamp(0, 1) * scale
         else:
-            queries = assign_queries(found, box_convert(boxes / scale, 'xyxy', 'cxcywh'))
+            queries = assign_queries(found.detach(), box_convert(boxes / scale, 'xyxy', 'cxcywh'))
         return outputs | {
             'objects': decoded['hidden_states'][-1][0][queries],
             'logits': logits[queries],
@@ -78,13 +81,9 @@ def assign_queries(found: Tensor, given: Tensor) -> Tensor:
     Boxes are centre and size, in shares of the image. If the queries run out, the remaining boxes
     share their closest.
     """
-    from scipy.optimize import linear_sum_assignment
-
-    corners = (box_convert(boxes, 'cxcywh', 'xyxy') for boxes in (given, found))
-    cost = 5 * torch.cdist(given, found, p=1) - 2 * generalized_box_iou(*corners).nan_to_num()
-    rows, columns = linear_sum_assignment(cost.cpu().numpy())
+    rows, columns = assign(cost := box_cost(given, found))
     queries = cost.argmin(1)
-    queries[rows] = queries.new_tensor(columns)
+    queries[rows] = columns
     return queries
 
 

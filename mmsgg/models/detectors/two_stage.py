@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -44,9 +46,9 @@ class TwoStageDetector(MMDetDetector):
         """Return the linear layers between a pooled box and its classifier."""
         return self.net.roi_head.bbox_head.shared_fcs
 
-    def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
-        pixels = self.pixels([image])
-        maps = self.maps(pixels)
+    def read_maps(
+        self, maps: list[Tensor], padded: Sequence[int], image: Tensor, size: Tensor, boxes: Tensor
+    ) -> dict[str, Tensor]:
         levels = list(zip(maps, self.strides, strict=False))
         outputs = {
             'pyramid': torch.cat([level[0].permute(1, 2, 0).flatten(0, 1) for level, _ in levels]),
@@ -60,11 +62,11 @@ class TwoStageDetector(MMDetDetector):
             if self.task != 'sgdet':
                 objects, logits, _ = self._classify(maps, boxes)
                 return outputs | dict(objects=objects, logits=logits)
-            sample = data_sample(image.shape[:2], pixels.shape[2:])
-            boxes = torch.cat([self.net.rpn_head.predict(maps, [sample])[0].bboxes, boxes])
+            sample = data_sample(image.shape[:2], padded)
+            boxes = torch.cat([self.net.rpn_head.predict(maps, [sample])[0].bboxes.detach(), boxes])
             objects, logits, deltas = self._classify(maps, boxes)
-            class_boxes = self._regress(boxes, deltas, image.shape[:2])
-            kept, labels = self._select(foreground_probs(logits), class_boxes)
+            class_boxes = self._regress(boxes, deltas.detach(), image.shape[:2])
+            kept, labels = self._select(foreground_probs(logits.detach()), class_boxes)
         class_boxes = class_boxes[kept] / scale
         detections = class_boxes[torch.arange(len(kept)), labels]
         outputs |= dict(objects=objects[kept], logits=logits[kept])

@@ -28,7 +28,7 @@ class Features:
 
 
 class FeatureExtractor(nn.Module):
-    """The trainable step from a detector's frozen outputs to :class:`Features`.
+    """The trainable step from a detector's outputs to :class:`Features`.
 
     It is built with the detector's ``channels``, ``num_classes`` and ``labels_given``.
     """
@@ -46,7 +46,7 @@ class FeatureExtractor(nn.Module):
 def class_probs(batch: Batch, num_classes: int, labels_given: bool) -> Tensor:
     """Return (n, C + 1): one-hot at the given labels, else the softmax of the detector's logits."""
     if not labels_given:
-        return batch.features['logits'].float().softmax(1)
+        return batch.features['logits'].detach().float().softmax(1)
     assert batch.labels is not None
     probs = batch.boxes.new_zeros(batch.boxes.size(0), with_background(num_classes))
     return probs.scatter_(1, batch.labels[:, None], 1)

@@ -9,7 +9,7 @@ from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from ..background import with_background
-from ..batch_norm import BatchNorm
+from ..ops.batch_norm import BatchNorm
 from .base import FeatureExtractor, Features, class_probs
 from .geometry import PAIR_CODE_DIM, intersection, pair_code, union
 from .pooling import pool_regions

@@ -14,7 +14,7 @@ def pool_regions(maps: Tensor, images: Tensor, boxes: Tensor) -> Tensor:
         boxes: (m, 4) in shares of the image. An empty one gives zeros.
 
     Returns:
-        (m, C), without gradient.
+        (m, C).
     """
     _, height, width, channels = maps.shape
 
@@ -29,7 +29,7 @@ def pool_regions(maps: Tensor, images: Tensor, boxes: Tensor) -> Tensor:
     columns = coverage(boxes[:, 0], boxes[:, 2], width)
     weights = (rows[:, :, None] * columns[:, None]).flatten(1)
     cells = images[:, None] * height * width + torch.arange(height * width, device=boxes.device)
-    table = maps.detach().reshape(-1, channels).float()
+    table = maps.reshape(-1, channels).float()
     return F.embedding_bag(cells, table, per_sample_weights=weights, mode='sum')
 
 
@@ -48,7 +48,7 @@ def align_regions(
         boxes: (m, 4) in the pixels of the network's input.
 
     Returns:
-        (m, k * C, size, size), channels last in memory, without gradient.
+        (m, k * C, size, size), channels last in memory.
     """
     cells = grids[..., :2].prod(2)
     starts = (cells.flatten().cumsum(0).view_as(cells) - cells)[images[:, None], levels]

@@ -73,6 +73,6 @@ class _Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, attend: Callable[..., Tensor]) -> Tensor:
-        heard = attend(*self.project(tokens).chunk(3, dim=1), self.dropout.p * self.training)
-        tokens = self.first_norm(tokens + self.dropout(self.output(heard)))
+        attended = attend(*self.project(tokens).chunk(3, dim=1), self.dropout.p * self.training)
+        tokens = self.first_norm(tokens + self.dropout(self.output(attended)))
         return self.second_norm(tokens + self.dropout(self.feedforward(tokens)))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..features.geometry import PAIR_CODE_DIM
-from ..tally import Tally
+from ..ops.tally import Tally
 
 
 class Cause(nn.Module):

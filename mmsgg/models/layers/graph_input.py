@@ -7,7 +7,7 @@ from mmsgg.structures.batch import Batch
 
 from ..features import Features
 from ..features.geometry import PAIR_CODE_DIM, pair_code
-from ..pairs import in_chunks
+from ..task_modules.pairs import in_chunks
 from .object_input import ObjectInput
 from .pair_linear import join_roles
 from .word_table import WordTable

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..pairs import PAIR_CHUNK
-from ..products import linear
+from ..ops.linear import linear
 from ..segments import sum_in_group
+from ..task_modules.pairs import PAIR_CHUNK
 
 ROUTES = 4
 CACHED_VALUES = 2**17

@@ -3,9 +3,9 @@ from torch import Tensor, nn
 
 from mmsgg.structures.batch import Batch
 
-from ..batch_norm import BatchNorm
 from ..features import Features
 from ..features.geometry import BOX_CODE_DIM, box_code
+from ..ops.batch_norm import BatchNorm
 from .word_table import WordTable
 
 

@@ -3,7 +3,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from ..products import linear
+from ..ops.linear import linear
 
 
 def pair_linear(layer: nn.Linear, subjects: Tensor, objects: Tensor) -> Callable[[Tensor], Tensor]:

@@ -33,7 +33,7 @@ class Graph:
 
 @dataclass(frozen=True)
 class Edges:
-    """A neck's verdict on m pairs.
+    """The edge weights that a neck predicts for m pairs.
 
     Attributes:
         weights: (m,) the factor on each pair's messages to its two objects.

@@ -1,25 +1,27 @@
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import batched_nms
 
 from mmsgg.registry import MODELS
-from mmsgg.structures import Statistics, Vocabulary
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from ..background import best_foreground
-from ..base_model import BatchModel, Cfg, Scan, build_part
+from ..base import BaseSceneGraphModel, Scan
+from ..builder import Cfg, build_part
 from ..features.frozen import object_width
 from ..layers.relation_encoder import RelationEncoder
-from ..pairs import all_pairs
 from ..segments import rank_in_group
+from ..task_modules.pairs import all_pairs
 from .bank import FeatureBank, Objects
 from .pretrainers import Pretrainer
 
 
 @MODELS.register_module()
-class EncoderPretraining(BatchModel):
+class EncoderPretraining(BaseSceneGraphModel):
     """Teaches a relational encoder that a pair stays the same when its features are swapped.
 
     It reads no relation. In SGDet the objects are the detections, and it reads no annotation at
@@ -37,19 +39,16 @@ class EncoderPretraining(BatchModel):
 
     def __init__(
         self,
-        vocabulary: Vocabulary,
-        statistics: Statistics,
-        task: str,
-        detector: Cfg,
         pretrainer: Cfg,
         encoder_dim: int,
         merge_iou: float = 0.5,
         min_confidence: float = 0.09,
         max_pairs: int = 4096,
         bank_size: int = 2000,
+        **options: Any,
     ) -> None:
-        super().__init__(vocabulary, statistics, task, detector)
-        self.detector.requires_grad_(False).eval()
+        super().__init__(**options)
+        self.detector.requires_grad_(False).frozen = True  # the bank holds its features
         self.merge_iou, self.min_confidence = merge_iou, min_confidence
         self.max_pairs, self.bank_size = max_pairs, bank_size
         encoder = RelationEncoder(object_width(self.detector.channels), encoder_dim)
@@ -59,10 +58,6 @@ class EncoderPretraining(BatchModel):
     @property
     def encoder(self) -> RelationEncoder:
         return self.pretrainer.network.encoder
-
-    def init_weights(self, detector_loaded: bool = False) -> None:
-        if not detector_loaded:
-            self.detector.init_weights()
 
     def before_training(self, scan: Scan) -> None:
         held = torch.zeros(len(self.vocabulary.classes), dtype=torch.long)
@@ -86,7 +81,7 @@ class EncoderPretraining(BatchModel):
 
     def select(self, batch: Batch) -> tuple[Objects, Tensor]:
         """Return the batch's objects, and the (m, 2) pairs that merging and the cut leave."""
-        batch = self.detect(batch)
+        batch = self.extract_feat(batch)
         pairs, labels = all_pairs(batch), batch.labels
         if self.task == 'sgdet':
             scores, labels = best_foreground(batch.features['logits'])
@@ -100,7 +95,7 @@ class EncoderPretraining(BatchModel):
         assert labels is not None and batch.keys is not None
         return Objects(batch.features['objects'].float(), labels, batch.keys[batch.images]), pairs
 
-    def loss(self, batch: Batch) -> dict[str, Tensor]:
+    def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
         objects, pairs = self.select(batch)
         pairs = pairs[torch.randperm(len(pairs), device=pairs.device)[: self.max_pairs]]
         # Every rank must take part in every step, and batch norm needs two rows.

@@ -1,4 +1,4 @@
-"""mmsgg's own pseudo-labeller. docs/self-training.md says what else was tried."""
+"""mmsgg's own pseudo-labeller, whose labels come from a frozen teacher."""
 
 import copy
 from typing import Self

@@ -18,8 +18,8 @@ from ..layers import ObjectInput
 from ..layers.graph_input import GraphInput
 from ..layers.messages import MessageStep
 from ..necks import Edges, Graph, Neck
-from ..pairs import annotated_predicates, in_chunks
 from ..spec import HeadSpec
+from ..task_modules.pairs import annotated_predicates, in_chunks
 from .base import HeadOutput, RelationHead
 
 # A pair with an end less certain than this sends messages, but takes none.
@@ -66,7 +66,7 @@ class BGNNHead(RelationHead):
             MODELS.build(neck, default_args=dict(shared, input_dim=hidden_dim if i else wide))
             for i in range(rounds if neck else 0)
         )
-        self.classify = nn.Linear(hidden_dim, with_background(spec.num_predicates))
+        self.classify = spec.build_classifier(hidden_dim)
         self.classify_objects = None
         if spec.boxes_given and not spec.labels_given:
             self.classify_objects = nn.Linear(hidden_dim, with_background(spec.num_classes))

@@ -12,8 +12,8 @@ from ..features.geometry import pair_code
 from ..layers import HighwayLSTMCell, ObjectInput, Ordering, WordTable, pair_linear
 from ..layers.causal import CausalBranches
 from ..losses import mean_cross_entropy
-from ..pairs import in_chunks
 from ..spec import HeadSpec
+from ..task_modules.pairs import in_chunks
 from .base import HeadOutput, RelationHead
 
 
@@ -64,7 +64,8 @@ class ContextHead(RelationHead):
         self.roles = nn.Linear(hidden_dim, 2 * hidden_dim)
         self.role_activation: nn.Module = nn.Identity()
         self.join = nn.Linear(2 * hidden_dim, joint_dim)
-        self.classify = nn.Linear(joint_dim, outputs := with_background(spec.num_predicates))
+        self.classify = spec.build_classifier(joint_dim)
+        outputs = with_background(spec.num_predicates)
         self.reduce: nn.Module = nn.Identity()
         self.causal = None
         if causal:
@@ -88,25 +89,30 @@ class ContextHead(RelationHead):
         return [self.join, self.classify]
 
     def floats_per_pair(self, pair_dim: int) -> int:
-        return 0 if self.causal is None else 4 * self.classify.out_features
+        return 0 if self.causal is None else 4 * with_background(self.spec.num_predicates)
 
     def read(
-        self, batch: Batch, features: Features, pairs: Tensor, ordering: Ordering, taught: bool
+        self,
+        batch: Batch,
+        features: Features,
+        pairs: Tensor,
+        ordering: Ordering,
+        teacher_forcing: bool,
     ) -> HeadOutput:
         """Score the pairs.
 
         Args:
-            taught: Motif's way with labels: in training the decoder reads the true ones, and at
-                prediction overlapping detections get different ones.
+            teacher_forcing: Feed the ground-truth labels to the decoder in training, and apply
+                label NMS at prediction, as Motif does.
         """
         inputs = ordering.pack(self.object_input(batch, features))
         context = self.object_context(ordering, self.dropout(inputs))
         labels, object_logits = batch.labels, None
         if self.decoder is not None:
-            truth = ordering.pack(labels) if taught and labels is not None else None
+            truth = ordering.pack(labels) if teacher_forcing and labels is not None else None
             decoded = self.decoder(ordering, torch.cat([inputs, context], dim=1), truth)
             object_logits, labels = map(ordering.unpack, decoded)
-            if taught and batch.labels is None and not self.spec.boxes_given:
+            if teacher_forcing and batch.labels is None and not self.spec.boxes_given:
                 labels = label_nms(batch, foreground_probs(object_logits))
         assert labels is not None
         inputs = ordering.pack(torch.cat([self.words(labels), features.objects], dim=1))

@@ -9,8 +9,8 @@ from mmsgg.structures.batch import Batch
 from ..features import Features
 from ..layers import join_roles
 from ..layers.attention import Attention
-from ..pairs import in_chunks
 from ..segments import rank_in_group
+from ..task_modules.pairs import in_chunks
 from .transformer import DROPOUT, AttentionHead
 
 

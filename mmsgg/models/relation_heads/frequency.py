@@ -9,7 +9,7 @@ from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
 from ..features import Features
-from ..frequency_bias import log_frequencies
+from ..layers.frequency_bias import log_frequencies
 from ..spec import HeadSpec
 from .base import HeadOutput, RelationHead
 

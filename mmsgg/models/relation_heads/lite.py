@@ -1,4 +1,4 @@
-"""mmsgg's own head. docs/lite.md says what else was tried."""
+"""mmsgg's own head: small, fast, and hard to overfit."""
 
 from functools import partial
 
@@ -10,12 +10,11 @@ from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 
-from ..background import with_background
 from ..features import Features
 from ..features.geometry import BOX_CODE_DIM, PAIR_CODE_DIM, box_code, pair_code
 from ..layers import WordTable
-from ..pairs import annotated_predicates, in_chunks
 from ..spec import HeadSpec
+from ..task_modules.pairs import annotated_predicates, in_chunks
 from .base import HeadOutput, RelationHead
 
 
@@ -64,7 +63,7 @@ class LiteHead(RelationHead):
             nn.Linear(pair_width, pair_width),
         )
         self.mix = nn.Sequential(nn.LayerNorm(pair_width), nn.GELU(), nn.Dropout(dropout))
-        self.classify = nn.Linear(pair_width, with_background(spec.num_predicates))
+        self.classify = spec.build_classifier(pair_width)
         self.reverse = nn.Linear(pair_width, spec.num_predicates)
 
     def floats_per_pair(self, pair_dim: int) -> int:

@@ -30,4 +30,4 @@ class MotifHead(ContextHead):
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         chains = Chains(batch, keys=batch.boxes[:, 0] + batch.boxes[:, 2])
-        return self.read(batch, features, pairs, chains, taught=True)
+        return self.read(batch, features, pairs, chains, teacher_forcing=True)

@@ -11,11 +11,12 @@ from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 
 from ..background import with_background
+from ..classifiers.cosine import scaled_cosines
 from ..detections import decide_labels
 from ..features import Features
 from ..layers import ObjectInput, PredicateTable, WordTable
-from ..pairs import in_chunks
 from ..spec import HeadSpec
+from ..task_modules.pairs import in_chunks
 from .base import HeadOutput, RelationHead
 
 PROTOTYPE_MARGIN, PAIR_MARGIN, RIVALS = 7.0, 1.0, 10
@@ -39,7 +40,7 @@ class _Mixer(nn.Module):
         return self.norm(mixed + self.refine(mixed))
 
 
-class CosineClassifier(nn.Module):
+class _PrototypeClassifier(nn.Module):
     """Logits as cosines with given prototypes, times a learned scale."""
 
     def __init__(self, in_features: int) -> None:
@@ -48,8 +49,7 @@ class CosineClassifier(nn.Module):
         self.log_scale = nn.Parameter(torch.tensor(math.log(1 / 0.07)))
 
     def forward(self, rows: Tensor, prototypes: Tensor) -> Tensor:
-        products = rows @ (F.normalize(prototypes) * self.log_scale.exp()).T
-        return products / torch.linalg.vector_norm(rows, dim=1, keepdim=True).clamp(min=1e-6)
+        return scaled_cosines(rows, prototypes, self.log_scale)
 
 
 @MODELS.register_module()
@@ -91,7 +91,7 @@ class PENetHead(RelationHead):
             self.roles = nn.Linear(spec.object_dim, 2 * width)
         self.reduce, self.looks = _mlp(spec.pair_dim, width, width), _mlp(width, 2 * width, width)
         self.project = nn.Sequential(nn.ReLU(), nn.Dropout(dropout), *_mlp(width, width, 2 * width))
-        self.classify = CosineClassifier(2 * width)
+        self.classify = _PrototypeClassifier(2 * width)
 
     def floats_per_pair(self, pair_dim: int) -> int:
         return 0

@@ -8,14 +8,14 @@ from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 
 from ..background import with_background
-from ..batch_norm import BatchNorm
 from ..detections import decide_labels
 from ..features import Features
 from ..features.geometry import BOX_CODE_DIM, PAIR_CODE_DIM, box_code, pair_code
 from ..layers import WordTable, pair_linear
 from ..layers.relation_encoder import ENCODER_DIM, RelationEncoder
-from ..pairs import in_chunks
+from ..ops.batch_norm import BatchNorm
 from ..spec import HeadSpec
+from ..task_modules.pairs import in_chunks
 from .base import HeadOutput, RelationHead
 
 
@@ -77,7 +77,7 @@ class SePiRHead(RelationHead):
             nn.ReLU(inplace=True),
             nn.Linear(encoder_dim, encoder_dim),
             nn.ReLU(inplace=True),
-            nn.Linear(encoder_dim, with_background(spec.num_predicates)),
+            spec.build_classifier(encoder_dim),
         )
 
     def floats_per_pair(self, pair_dim: int) -> int:

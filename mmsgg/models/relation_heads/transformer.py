@@ -12,8 +12,8 @@ from ..features import Features
 from ..features.geometry import BOX_CODE_DIM
 from ..layers import ObjectInput, WordTable, join_roles
 from ..layers.attention import Attention
-from ..pairs import in_chunks
 from ..spec import HeadSpec
+from ..task_modules.pairs import in_chunks
 from .base import HeadOutput, RelationHead
 
 DROPOUT = 0.1
@@ -50,10 +50,8 @@ class AttentionHead(RelationHead):
             self.classify_objects = nn.Linear(hidden_dim, with_background(spec.num_classes))
         self.roles = nn.Linear(hidden_dim, 2 * hidden_dim)
         self.join = nn.Linear(2 * hidden_dim, spec.pair_dim)
-        logits = with_background(spec.num_predicates)
-        self.classify, self.classify_context = (
-            nn.Linear(width, logits) for width in (spec.pair_dim, 2 * hidden_dim)
-        )
+        self.classify = spec.build_classifier(spec.pair_dim)
+        self.classify_context = nn.Linear(2 * hidden_dim, with_background(spec.num_predicates))
         self.add_layers(hidden_dim)
 
     def add_layers(self, hidden_dim: int) -> None:

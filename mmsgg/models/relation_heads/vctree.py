@@ -11,11 +11,11 @@ from torch.nn import functional as F
 from mmsgg.registry import MODELS
 from mmsgg.structures.batch import Batch
 
-from ..batch_norm import BatchNorm
 from ..features import Features
 from ..features.geometry import BOX_CODE_DIM, area, box_code, intersection, iou
-from ..frequency_bias import log_frequencies
 from ..layers import HighwayLSTMCell, Trees
+from ..layers.frequency_bias import log_frequencies
+from ..ops.batch_norm import BatchNorm
 from ..spec import HeadSpec
 from .base import HeadOutput
 from .context import ContextHead
@@ -126,7 +126,7 @@ class VCTreeHead(ContextHead):
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         links = self.links(batch, features, features.class_probs @ self.object_input.words.weight)
-        output = self.read(batch, features, pairs, Trees(batch, links), taught=False)
+        output = self.read(batch, features, pairs, Trees(batch, links), teacher_forcing=False)
         if batch.relations is None:
             return output
         return replace(output, losses={'loss_links': link_loss(batch, links)})

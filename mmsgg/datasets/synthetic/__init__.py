@@ -1,0 +1,1 @@
+"""Scenes that mmsgg generates: the sample, and random ones for timing."""

@@ -1,0 +1,1 @@
+"""Saved formats: checkpoints, predictions, scores, and the checkpoints of other code bases."""

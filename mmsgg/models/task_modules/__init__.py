@@ -1,0 +1,1 @@
+"""Parts without weights: choosing pairs, matching queries and ranking triplets."""
