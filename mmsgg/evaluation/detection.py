@@ -14,7 +14,7 @@ RECALLS = np.linspace(0, 1, 101)
 
 
 class Matches(NamedTuple):
-    """One image's k predicted objects, best first, against its n true ones."""
+    """One image's k detections, sorted by score and matched to its n ground-truth boxes."""
 
     scores: np.ndarray  # (k,)
     labels: np.ndarray  # (k,)
@@ -23,9 +23,10 @@ class Matches(NamedTuple):
 
 
 def match(truth: SceneGraph, prediction: SceneGraph) -> Matches:
-    """Going down the scores, each object takes the closest free true box of its class.
+    """Match detections greedily, by score, to the unmatched ground truth of highest IoU.
 
-    One that finds none, but lies mostly within a crowd of its class, is left out. So are crowds.
+    A match needs the same class and an IoU of at least 0.5. Crowd regions are ignored, and so is an
+    unmatched detection that lies mostly within a crowd region of its class.
     """
     crowd = np.zeros(len(truth.labels), bool) if truth.crowd is None else truth.crowd
     order = np.argsort(-prediction.scores, kind='stable')
@@ -47,7 +48,7 @@ def match(truth: SceneGraph, prediction: SceneGraph) -> Matches:
 
 
 def summarize(images: Sequence[Matches]) -> dict[str, float | None]:
-    """Average, in percent, over 101 recalls and over the classes that have a true box."""
+    """Return the mAP in percent: 101-point AP, averaged over the classes with ground truth."""
     scores, labels, hits, true_labels = map(np.concatenate, zip(*images, strict=True))
     order = np.lexsort((-scores, labels))
     labels, hits, precisions = labels[order], hits[order], []

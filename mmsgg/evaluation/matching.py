@@ -1,4 +1,4 @@
-"""Ranking one image's predicted triplets and comparing them with the true ones."""
+"""Ranking one image's predicted triplets and matching them to the ground truth."""
 
 from dataclasses import replace
 
@@ -48,11 +48,12 @@ def rank_triplets(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
 def best_triplets(
     graph: SceneGraph, top_k: int, threshold: float, distinct: bool = False
 ) -> SceneGraph:
-    """Keep, best first, at most ``top_k`` pairs' best predicates that reach the ``threshold``.
+    """Keep the ``top_k`` best triplets that score at least ``threshold``, one per pair.
 
     Args:
-        distinct: Pass over a triplet that repeats a better one, on boxes of the same two things, or
-            that joins two boxes of one thing.
+        distinct: Suppress the triplets caused by duplicate detections: one that repeats a better
+            triplet on overlapping boxes of the same classes, or that relates two boxes of one
+            object.
     """
     order, places = rank_triplets(graph)
     rows = order[(places == 0) & (graph.relation_scores[order] >= threshold)]
@@ -71,7 +72,7 @@ def best_triplets(
 
 
 def overlaps(truth: SceneGraph, prediction: SceneGraph, rows: np.ndarray) -> np.ndarray:
-    """Compare k predicted triplets, given as ``rows`` of the prediction, with the r true ones.
+    """Return the IoUs of k predicted triplets, given as ``rows``, with the r ground-truth ones.
 
     Returns:
         (2, k, r): the smaller of the subjects' and the objects' IoU, and the IoU of the boxes that

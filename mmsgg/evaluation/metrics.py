@@ -23,7 +23,7 @@ def _graphs(data_sample: Any) -> tuple[SceneGraph, SceneGraph]:
 
 @METRICS.register_module()
 class SceneGraphMetric(BaseMetric):
-    """Takes the options of :class:`Scorer`."""
+    """R@K, mR@K and the other scene graph scores. It takes the options of :class:`Scorer`."""
 
     default_prefix = ''
 
@@ -40,36 +40,42 @@ class SceneGraphMetric(BaseMetric):
 
     @property
     def dataset_meta(self) -> Any:
+        """The dataset's metainfo, with its ``vocabulary`` and ``statistics``."""
         return self._dataset_meta
 
     @dataset_meta.setter
     def dataset_meta(self, meta: Any) -> None:
+        """Store the metainfo, and build the scorer from it."""
         self._dataset_meta = meta
         self.scorer = Scorer(meta['vocabulary'], meta['statistics'], *self.options)
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        """Match each image's triplets to the ground truth, and keep only the match record."""
         self.results.extend(self.scorer.match(*_graphs(sample)) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
+        """Reduce the match records of all ranks to one flat dict of scores, in percent."""
         return self.scorer.summarize(results)
 
 
 @METRICS.register_module()
 class DetectionMetric(BaseMetric):
-    """The ``mAP`` of the objects."""
+    """The ``mAP`` of the detected objects at an IoU of 0.5, by COCO's rules."""
 
     default_prefix = ''
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        """Match each image's detections to its ground-truth boxes, and keep the matches."""
         self.results.extend(detection.match(*_graphs(sample)) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
+        """Return the ``mAP`` in percent, or None for it if there is no ground-truth box."""
         return detection.summarize(results)
 
 
 @METRICS.register_module()
 class PredictionWriter(BaseMetric):
-    """Writes the file that ``tools/evaluate.py`` reads."""
+    """A metric that saves the predictions in the file format that ``tools/evaluate.py`` reads."""
 
     default_prefix = ''
 
@@ -78,9 +84,11 @@ class PredictionWriter(BaseMetric):
         self.out_file = out_file
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
+        """Keep each image's id and predicted graph."""
         self.results.extend((sample['img_id'], graph_of(sample, 'pred')) for sample in data_samples)
 
     def compute_metrics(self, results: list[Any]) -> Scores:
+        """Write the predictions of all ranks to ``out_file``, and return no scores."""
         meta: Any = self.dataset_meta
         write_predictions(self.out_file, results, meta['vocabulary'], meta['renumbered'])
         return {}

@@ -13,7 +13,7 @@ KEYS = ('oi-R@50', 'wmAP_rel', 'wmAP_phr', 'score_wtd')
 
 
 class Detections(NamedTuple):
-    """One image's k kept triplets, best first, against its r true ones."""
+    """One image's k kept triplets, sorted by score and matched to the ground truth."""
 
     scores: np.ndarray  # (k,)
     predicates: np.ndarray  # (k,)
@@ -33,6 +33,11 @@ def detect(scores: np.ndarray, predicates: np.ndarray, overlaps: np.ndarray) -> 
 
 
 def summarize(images: Sequence[Detections], true_predicates: np.ndarray) -> dict[str, float | None]:
+    """Return R@50, the weighted mAP of relations and of phrases, and score_wtd, in percent.
+
+    ``score_wtd`` is 0.2 x R@50 + 0.4 x wmAP_rel + 0.4 x wmAP_phr. ``true_predicates`` holds the
+    predicate of every ground-truth triplet of the ``images``.
+    """
     if not images:
         return dict.fromkeys(KEYS)
     order = np.argsort(-np.concatenate([image.scores for image in images]), kind='stable')

@@ -10,7 +10,7 @@ HEAD_SHARE, BODY_SHARE = 0.08, 0.24
 
 
 def image_mean(hits: np.ndarray, images: np.ndarray) -> float | None:
-    """Return the mean over images of the share of hits; both arguments have a row per triplet."""
+    """Return the recall averaged over images. Both arrays have a row per ground-truth triplet."""
     totals = np.bincount(images)
     if not len(totals):
         return None
@@ -32,18 +32,22 @@ def predicate_recalls(
 
 
 def mean_recall(recalls: np.ndarray) -> float | None:
-    """Average over predicates, with the absent ones counting 0."""
+    """Average (P,) per-predicate recalls. An absent predicate (NaN) counts as 0."""
     return None if np.isnan(recalls).all() else float(np.nan_to_num(recalls).mean())
 
 
 def harmonic_mean(a: float | None, b: float | None) -> float | None:
+    """Return 2ab / (a + b), as F@K needs: 0 if both are 0, and None if either is None."""
     if a is None or b is None:
         return None
     return 2 * a * b / (a + b) if a + b else 0.0
 
 
 def frequency_groups(counts: np.ndarray, sizes: Sequence[int] | None) -> dict[str, np.ndarray]:
-    """Split the predicates by training count; ``sizes`` gives the lengths of head and body."""
+    """Split the predicates into head, body and tail by their (P,) training counts.
+
+    ``sizes`` gives the numbers of head and body predicates; by default 8% and 24% of all.
+    """
     head, body = sizes or (max(1, round(len(counts) * s)) for s in (HEAD_SHARE, BODY_SHARE))
     groups = np.split(np.argsort(-counts, kind='stable'), [head, head + body])
     return dict(zip(GROUPS, groups, strict=True))

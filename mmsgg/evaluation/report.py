@@ -20,7 +20,7 @@ EXTRA_KEYS = (*open_images.KEYS, detection.KEY)
 
 
 def format_scores(scores: Scores) -> str:
-    """Return everything but the recall of single predicates; '-' stands for None."""
+    """Format the scores as text tables, without per-predicate recall; '-' stands for None."""
 
     def cell(key: str) -> str:
         return '-' if scores[key] is None else f'{scores[key]:.2f}'
@@ -44,7 +44,7 @@ def format_scores(scores: Scores) -> str:
 
 
 def score_notes(scores: Scores) -> list[str]:
-    """Return what a reader must know to interpret the scores."""
+    """Return warnings about predicates absent from the ground truth, and saturated recall."""
     return [note for note in (_absence_note(scores), _saturation_note(scores)) if note]
 
 

@@ -27,7 +27,7 @@ Scores = dict[str, float | None]
 
 @dataclass(frozen=True, slots=True)
 class Record:
-    """All that is kept of one image: under 2 KB, and 32 bytes for each of its r true triplets."""
+    """The match results of one image: under 2 KB, plus 32 bytes per ground-truth triplet."""
 
     triplets: np.ndarray  # (r, 3) subject class, object class, predicate
     ranks: np.ndarray  # (2, r) of the first match: one predicate per pair, and any number
@@ -36,11 +36,11 @@ class Record:
 
 
 class Scorer:
-    """Reduces each image to a small record with :meth:`match`, and records to scores.
+    """Computes all scores in two steps: :meth:`match` per image, then :meth:`summarize`.
 
     Args:
-        statistics: Of the whole training set, from which the zero-shot set and the groups follow.
-            Without them or the lists below, those recalls are None.
+        statistics: The counts of the whole training set, which define the zero-shot triplets and
+            the frequency groups. Without them or the lists below, those recalls are None.
         openimages: Add the Open Images scores.
         details: Add recall by frequency group and by predicate, and the saturated shares.
         group_sizes: How many predicates the head and the body have; by default 8% and 24%.
@@ -71,7 +71,11 @@ class Scorer:
             self.groups = frequency_groups(statistics.predicate_counts, group_sizes)
 
     def match(self, truth: SceneGraph, prediction: SceneGraph) -> Record | None:
-        """Return None for an image without true relations, which no score counts."""
+        """Find the rank at which each ground-truth triplet of one image is first matched.
+
+        Ranks are found with and without the graph constraint. An image without ground-truth
+        relations gives None, and no score counts it.
+        """
         if not len(truth.relations):
             return None
         order, places = rank_triplets(prediction)
@@ -92,7 +96,7 @@ class Scorer:
         return Record(truth.triplets(), ranks, detections, math.perm(len(prediction.boxes), 2))
 
     def summarize(self, records: Iterable[Record | None]) -> Scores:
-        """Return one flat dict, in percent. A score with nothing to average is None."""
+        """Reduce records to one flat dict, in percent. A score with nothing to average is None."""
         kept = [record for record in records if record is not None]
         triplets = np.concatenate([np.empty((0, 3), int), *(record.triplets for record in kept)])
         ranks = np.hstack([np.empty((2, 0)), *(record.ranks for record in kept)])

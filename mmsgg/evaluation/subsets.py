@@ -16,7 +16,7 @@ from .recall import GROUPS
 
 
 def zero_shot_triplets(given: Any, vocabulary: Vocabulary) -> np.ndarray:
-    """From rows of subject, predicate and object names, return (t, 3) as ``triplets()`` has."""
+    """Convert [subject, predicate, object] names to (t, 3) subject, object and predicate labels."""
     source, rows = _content(given, 'zero_shot')
     if not _is_list(rows) or not all(_is_list(row) and len(row) == 3 for row in rows):
         raise InputError(f'{source} must be a list of [subject, predicate, object] names.')
@@ -26,7 +26,7 @@ def zero_shot_triplets(given: Any, vocabulary: Vocabulary) -> np.ndarray:
 
 
 def predicate_groups(given: Any, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
-    """From the names in 'head', 'body' and 'tail', return their labels; the tail may be implied."""
+    """Convert the names under 'head', 'body' and 'tail' to labels. The tail may be omitted."""
     source, lists = _content(given, 'groups')
     if (
         not isinstance(lists, dict)

@@ -27,7 +27,7 @@ def detection_losses(detector: Detector, batch: Batch) -> dict[str, Tensor]:
 
 @MODELS.register_module()
 class DetectionModel(BaseSceneGraphModel):
-    """Trains a detector alone, with its trunk if it is not frozen. Its graphs have no relations."""
+    """Trains a detector alone, with its trunk unless frozen. It predicts no relations."""
 
     learns_from = 'boxes'
     detector: MMDetDetector
@@ -42,18 +42,22 @@ class DetectionModel(BaseSceneGraphModel):
 
     @property
     def trains_detector(self) -> bool:
+        """Always True, since the detector is all that this model trains."""
         return True
 
     def init_parts(self, detector_loaded: bool) -> None:
+        """Give the detector its initial weights, unless a checkpoint has supplied them."""
         if not detector_loaded:
             self.detector.init_for_training()
 
     def train(self, mode: bool = True) -> Self:
+        """Set the mode of the mmdet network too, which a ``Detector`` keeps in evaluation mode."""
         super().train(mode)
         self.detector.net.train(mode)
         return self
 
     def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the mmdet network's detection losses."""
         return detection_losses(self.detector, batch)
 
     def forward_by_batch(self, batch: Batch) -> tuple[Tensor, ...]:
@@ -61,6 +65,7 @@ class DetectionModel(BaseSceneGraphModel):
         return (batch := self.extract_feat(batch)).boxes, batch.features['logits']
 
     def predict_by_batch(self, batch: Batch) -> list[SceneGraph]:
+        """Return each image's detections, labelled by label NMS, as a graph without relations."""
         batch = self.extract_feat(batch)
         probs = foreground_probs(batch.features['logits'])
         labels = label_nms(batch, probs)

@@ -18,7 +18,7 @@ PAIRS_PER_RELATION = 4
 
 
 def class_boxes(batch: Batch, labels: Tensor) -> Tensor:
-    """Return (n, 4) each object's box under its label."""
+    """Return (n, 4) each object's box as regressed for its label, if boxes are class-specific."""
     if 'class_boxes' not in batch.features:
         return batch.boxes
     boxes = batch.features['class_boxes'][torch.arange(len(labels)), labels]
@@ -52,7 +52,10 @@ def label_nms(batch: Batch, probs: Tensor) -> Tensor:
 
 
 def decide_labels(batch: Batch, logits: Tensor, spec: HeadSpec) -> Tensor:
-    """Return the best real class of (n, C + 1) logits; at prediction in SGDet, under label NMS."""
+    """Return (n,) the best foreground class of (n, C + 1) logits.
+
+    At prediction in SGDet, the labels come from :func:`label_nms` instead.
+    """
     probs = foreground_probs(logits.detach())
     return (
         probs.argmax(1) if spec.boxes_given or batch.labels is not None else label_nms(batch, probs)

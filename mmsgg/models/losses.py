@@ -1,5 +1,8 @@
-"""Losses. One for relations takes (m, P + 1) logits, (m,) labels, the (m,) mask of the
-pseudo-labels among them, and the debiasers' (m,) weights; one for objects, logits and labels."""
+"""Losses for relations and objects.
+
+A relation loss takes (m, P + 1) logits, (m,) labels, the (m,) mask of the pseudo-labels among them,
+and the debiasers' (m,) weights. An object loss takes logits and labels.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -11,13 +14,13 @@ from .background import background_label
 
 
 def mean_cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
-    """Like torch's, in float32, and 0 for no rows."""
+    """Return the mean cross-entropy in float32, or 0 rather than NaN if there are no rows."""
     return F.cross_entropy(logits.float(), labels, reduction='sum') / max(len(labels), 1)
 
 
 @MODELS.register_module()
 class PooledCrossEntropy(nn.Module):
-    """Cross-entropy summed over annotated, background and pseudo-labelled pairs, over their number.
+    """Cross-entropy averaged over annotated, background and pseudo-labelled pairs together.
 
     This is the loss of ST-SGG's released code.
 
@@ -34,6 +37,7 @@ class PooledCrossEntropy(nn.Module):
     def forward(
         self, logits: Tensor, labels: Tensor, pseudo: Tensor, weights: Tensor | float = 1.0
     ) -> Tensor:
+        """Return the scalar loss of (m, P + 1) logits; ``pseudo`` masks the (m,) pseudo-labels."""
         unrelated = background_label(logits.size(1) - 1)
         if not self.conditional:
             losses = F.cross_entropy(logits.float(), labels, reduction='none')
@@ -53,6 +57,7 @@ class PooledCrossEntropy(nn.Module):
         )
 
     def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
+        """Average the (m,) losses over all pairs, whatever their kind."""
         return losses.sum() / max(len(losses), 1)
 
 
@@ -61,6 +66,7 @@ class SeparateCrossEntropy(PooledCrossEntropy):
     """ST-SGG's Eq. 1 as printed: the sum of one mean for each of the three kinds of pair."""
 
     def reduce(self, losses: Tensor, background: Tensor, pseudo: Tensor) -> Tensor:
+        """Sum the mean losses of the annotated, the background and the pseudo-labelled pairs."""
         kinds = torch.stack([~background & ~pseudo, background, pseudo])
         return ((kinds * losses).sum(1) / kinds.sum(1).clamp(min=1)).sum()
 
@@ -74,5 +80,6 @@ class SoftmaxFocalLoss(nn.Module):
         self.alpha, self.gamma = alpha, gamma
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """Return the mean focal loss of (n, C + 1) logits against (n,) labels."""
         losses = F.cross_entropy(logits, labels, reduction='none')
         return self.alpha * ((-torch.expm1(-losses)) ** self.gamma * losses).mean()

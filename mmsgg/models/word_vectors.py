@@ -14,7 +14,7 @@ from mmsgg.utils.hub import model_file
 
 
 class WordVectors(ABC):
-    """Asked once, when a model is initialised. A saved model does not need its source again."""
+    """A source of initial word vectors. It is read once, so a saved model does not need it."""
 
     def __init__(self, dim: int) -> None:
         self.dim = dim

@@ -27,7 +27,7 @@ class Cached(Tensors):
 
 @dataclass(frozen=True)
 class Batch:
-    """B images with n objects in all. Indices of objects count through the whole batch.
+    """A batch of B images with n objects in all. Object indices run over the whole batch.
 
     The objects are the annotated boxes, or in SGDet the detections.
 
@@ -37,11 +37,11 @@ class Batch:
         boxes: (n, 4) x1, y1, x2, y2 in pixels, ordered by image.
         images: (n,) the image of each object.
         features: The detector's outputs, each joined along its first axis.
-        labels: (n,) true classes, or None where the model must not see them. A detection that
-            matches no annotated box is background.
+        labels: (n,) ground-truth classes, or None where the model must not see them. A detection
+            that matches no annotated box is background.
         relations: (r, 3) true subject, object and predicate, or None at prediction. In SGDet, a
             predicate may be ``IGNORED``.
-        truth: In SGDet training, the batch of the annotated boxes.
+        truth: In SGDet training, the batch of the ground-truth boxes.
         inputs: Each image's inputs to a detector that has yet to run.
         keys: (B,) a 32-bit hash of each image's id, to tell images apart.
         crowd: (n,) mask of the annotated boxes that mark a crowd, or None if there are none.
@@ -115,7 +115,7 @@ class Batch:
 
     @cached_property
     def unit_boxes(self) -> Tensor:
-        """(n, 4) boxes as shares of their image's sides, with a slight overshoot cut off."""
+        """(n, 4) boxes normalised by the image size. An overshoot of up to 2% is clipped."""
         boxes = self.boxes / self.image_sizes[self.images].repeat(1, 2)
         inside = boxes.clamp(0, 1)
         return inside.where((boxes - inside).abs() <= OVERSHOOT, boxes)
@@ -142,7 +142,7 @@ class Batch:
         return torch.arange(len(self.boxes), device=self.boxes.device) - self.starts[self.images]
 
     def pad(self, flat: Tensor, fill: float = 0) -> Tensor:
-        """From (n, ...) to (B, N, ...), for the N objects of the fullest image."""
+        """Pad (n, ...) per-object values to (B, N, ...), where N is the largest object count."""
         padded = flat.new_full((len(self.counts), max(self.counts), *flat.shape[1:]), fill)
         return padded.index_put_((self.images, self.slots), flat)
 

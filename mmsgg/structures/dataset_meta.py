@@ -9,11 +9,12 @@ from .vocabulary import Vocabulary
 
 @dataclass(frozen=True)
 class DatasetMeta:
-    """It comes from the training split, and travels in the checkpoint.
+    """The vocabulary and statistics of the training split, which are saved in the checkpoint.
 
     Attributes:
-        statistics: Of the relations that the run may see.
-        full_statistics: Of all training relations; the same object, unless labels are limited.
+        statistics: The counts of the relations that the run may train on.
+        full_statistics: The counts of all training relations; the same object, unless labels are
+            limited.
         seen: The annotated images that the model, or one that it started from, was trained or
             validated on; None if that is not known.
         related_images: How many training images have relations; 0 if that is not known.

@@ -10,7 +10,7 @@ from mmsgg.utils.records import Id
 
 @dataclass(frozen=True)
 class SceneGraph:
-    """The objects and triplets of one image, true or predicted.
+    """The objects and triplets of one image, as ground truth or as a prediction.
 
     Attributes:
         boxes: (n, 4) x1, y1, x2, y2 in the pixels of the original image.
@@ -41,7 +41,8 @@ class Sample:
 
     Attributes:
         size: The width and height in pixels that its boxes refer to.
-        upright: Whether they refer to the image as its EXIF turns it, where the size does not tell.
+        upright: Whether the boxes refer to the image after its EXIF rotation. This decides only
+            where ``size`` fits both orientations.
     """
 
     image_id: Id

@@ -91,10 +91,11 @@ class GraphSet:
         return np.repeat(np.arange(len(self)), np.diff(self.relation_offsets))
 
     def all_relations(self) -> np.ndarray:
-        """Return (r, 3) the relations, with boxes counted through all images."""
+        """Return the (r, 3) relations, with box indices that run over all images."""
         return self.relations + self.box_offsets[self.relation_images(), None] * [1, 1, 0]
 
     def predicate_counts(self) -> np.ndarray:
+        """Return (P,) the number of relations that have each predicate."""
         return np.bincount(self.relations[:, 2], minlength=len(self.vocabulary.predicates))
 
     def with_relations(self, relations: np.ndarray) -> GraphSet:
@@ -106,7 +107,7 @@ class GraphSet:
         return replace(self, relations=local[order], relation_offsets=offsets)
 
     def without_repeats(self) -> GraphSet:
-        """Keep the first of equal relations."""
+        """Remove duplicate relations, keeping the first of each."""
         relations = self.all_relations()
         codes = (
             relations @ [len(self.boxes), 1, 0] * len(self.vocabulary.predicates) + relations[:, 2]
@@ -143,7 +144,10 @@ class GraphSet:
     def with_labels(
         self, vocabulary: Vocabulary, classes: np.ndarray, predicates: np.ndarray
     ) -> GraphSet:
-        """Renumber by the new label of each class and predicate; -1 removes its annotations."""
+        """Map labels through the lookup arrays ``classes`` and ``predicates``.
+
+        Annotations whose label maps to -1 are removed.
+        """
         relations = np.column_stack([self.relations[:, :2], predicates[self.relations[:, 2]]])
         new = replace(self, vocabulary=vocabulary, labels=classes[self.labels], relations=relations)
         if (relations[:, 2] < 0).any():
@@ -151,7 +155,7 @@ class GraphSet:
         return new.with_boxes(new.labels >= 0) if (new.labels < 0).any() else new
 
     def with_merged_names(self) -> GraphSet:
-        """Join twin names, and leave out background; see :meth:`Vocabulary.merged`."""
+        """Merge equivalent names and drop background; see :meth:`Vocabulary.merged`."""
         merged = self.vocabulary.merged()
         return self if merged[0] == self.vocabulary else self.with_labels(*merged)
 

@@ -26,13 +26,13 @@ def stable_hashes(names: Iterable[str]) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ImageKeys:
-    """32 bytes about each of N images, from which neither a name nor a picture can be read.
+    """Fingerprints of N images, 32 bytes each, which reveal neither names nor pixels.
 
     Attributes:
         names: (N,) a hash of its name.
         pixels: (N,) a hash of its pixels; 0 if it has no file or is blank.
         labels: (N,) a hash of the classes of its boxes, in any order.
-        layouts: (N, 4) the mean of its boxes, in shares of its sides, as float16.
+        layouts: (N, 4) the mean of its boxes, normalised by the image size, as float16.
     """
 
     names: np.ndarray

@@ -7,7 +7,7 @@ from .graph_set import GraphSet
 
 @dataclass(frozen=True)
 class Statistics:
-    """What the training annotations say about frequencies. They travel in the model file.
+    """Triplet and predicate counts of the training set, which are saved in the checkpoint.
 
     Attributes:
         triplets: (t, 4) subject class, object class, predicate and count, for those that occur.
@@ -15,7 +15,7 @@ class Statistics:
             boxes, annotated or not, for those that occur. An image in which no boxes overlap
             counts all of its pairs.
         predicate_counts: (P,) training relations of each predicate.
-        num_classes: Of the objects.
+        num_classes: The number of object classes, without background.
     """
 
     triplets: np.ndarray

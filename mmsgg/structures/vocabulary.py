@@ -17,9 +17,9 @@ class Vocabulary:
     Background is not part of it.
 
     Attributes:
-        class_aliases: Further ids of the file, each with its label: those of twin names, and
+        class_aliases: Further ids of the file, each with its label: those of merged names, and
             those of background rows, whose label is -1. Model files do not keep them.
-        predicate_aliases: Likewise.
+        predicate_aliases: The same for predicates.
     """
 
     classes: tuple[str, ...]
@@ -30,10 +30,13 @@ class Vocabulary:
     predicate_aliases: tuple[tuple[Id, int], ...] = field(default=(), repr=False, compare=False)
 
     def has_names_of(self, other: Vocabulary) -> bool:
+        """Tell whether both have the same names in the same order, whatever their ids."""
         return (self.classes, self.predicates) == (other.classes, other.predicates)
 
     def merged(self) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
-        """Join twin names under the first of them, and leave out background.
+        """Merge names that differ only in case, spacing or underscores, and drop background.
+
+        The first spelling of each name is kept.
 
         Returns:
             The new vocabulary, and the new label of each old class and of each old predicate,
@@ -46,7 +49,10 @@ class Vocabulary:
 
 
 def find_names(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    """Return the position of each name in ``among``, else that of its twin, else -1."""
+    """Return the index of each name in ``among``, or -1 if it is missing.
+
+    An exact match is preferred; otherwise case, spacing and underscores are ignored.
+    """
     backwards = list(enumerate(among))[::-1]
     exact = {name: label for label, name in backwards}
     twins = {} if exact.keys() >= set(names) else {name_key(n): label for label, n in backwards}

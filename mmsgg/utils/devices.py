@@ -26,7 +26,7 @@ def checked_device(name: str | torch.device | None) -> torch.device:
 
 
 def select_device(name: str | None) -> torch.device:
-    """Make it the device on which mmengine builds and runs everything from now on."""
+    """Return the named device, and make mmengine build and run everything on it from now on."""
     device = checked_device(name)
     if device.index is not None and device.type != 'cpu':
         getattr(torch, device.type).set_device(device)

@@ -6,14 +6,14 @@ _COLLECTED: ContextVar[list[str] | None] = ContextVar('collected', default=None)
 
 
 class InputError(Exception):
-    """A fault that the user can mend: in a file, a config or the machine.
+    """An error that the user can fix: in a file, a config or the machine.
 
     The message names the file, the record and the cause. The tools print it without a traceback.
     """
 
 
 def report(fault: str) -> None:
-    """Raise a fault in one record; under :func:`collecting`, note it and let the caller go on."""
+    """Raise ``InputError`` for a bad record or, under :func:`collecting`, only record it."""
     if (faults := _COLLECTED.get()) is None:
         raise InputError(fault) from None
     faults.append(fault)
@@ -21,7 +21,7 @@ def report(fault: str) -> None:
 
 @contextmanager
 def collecting(faults: list[str]) -> Iterator[None]:
-    """Add to ``faults`` all that are reported, and the InputError that ends the block, if any."""
+    """Collect in ``faults`` all reported errors, and any ``InputError`` that ends the block."""
     token = _COLLECTED.set(faults)
     try:
         yield

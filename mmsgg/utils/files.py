@@ -29,6 +29,7 @@ def file_digest(path: str | Path) -> str:
 
 
 def read_json(path: str | Path) -> Any:
+    """Parse a JSON file; raise ``InputError`` with its name if it is unreadable or invalid."""
     try:
         return json.loads(Path(path).read_bytes())
     except OSError as error:
@@ -57,11 +58,13 @@ def atomic_path(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic_write(path: str | Path) -> Iterator[BinaryIO]:
+    """Yield a binary file that replaces ``path`` only if the block ends without an error."""
     with atomic_path(path) as partial, partial.open('wb') as file:
         yield file
 
 
 def write_json(path: str | Path, value: Any, indent: int | None = 2) -> None:
+    """Write UTF-8 JSON atomically. NaN and infinity raise ValueError."""
     text = json.dumps(value, indent=indent, ensure_ascii=False, allow_nan=False)
     with atomic_write(path) as file:
         file.write(f'{text}\n'.encode())

@@ -21,7 +21,7 @@ DRAWING_SIZE, DRAWING_SUFFIX = (1300, 640), '_graph.png'
 
 
 class Content(NamedTuple):
-    """What a whole decoding tells of an image file.
+    """The properties of an image file that are known after decoding it in full.
 
     Attributes:
         size: The stored width and height.
@@ -36,12 +36,13 @@ class Content(NamedTuple):
     blank: bool
 
     def has_size(self, size: Sequence[int]) -> bool:
+        """Tell whether (width, height) is the size as stored, or after the EXIF rotation."""
         turned = self.orientation in QUARTER_TURNS and list(size) == list(self.size)[::-1]
         return turned or list(size) == list(self.size)
 
 
 def find_images(folder: Path) -> list[Path]:
-    """Return the pictures in a folder and below it, sorted. Hidden ones are named and left out."""
+    """Return the images in a folder and below it, sorted. Hidden ones are logged and skipped."""
     found, hidden, visited = list[Path](), list[Path](), {folder.resolve()}
     for parent, folders, names in folder.walk(follow_symlinks=True):
         # Links may form a circle.

@@ -57,4 +57,5 @@ def _backwards(path: str | PurePath) -> list[str]:
 
 
 def is_file(path: str | PurePath) -> bool:
+    """Do as ``Path.is_file`` does, but several times faster, for loops over a dataset."""
     return os.path.isfile(path)  # noqa: PTH113  (pathlib takes several times as long)

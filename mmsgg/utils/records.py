@@ -24,6 +24,7 @@ def as_id(value: Any) -> Id:
 
 
 def as_number(value: Any, what: str) -> float:
+    """Return a float of magnitude below 1e15, or raise a ValueError that names ``what``."""
     try:
         number = float(value)
     except TypeError, ValueError, OverflowError:
@@ -35,24 +36,26 @@ def as_number(value: Any, what: str) -> float:
 
 
 def as_text(value: Any, what: str) -> str:
+    """Return a stripped, non-empty string, or raise a ValueError that names ``what``."""
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f'{what} is {reprlib.repr(value)}, but must be text')
     return value.strip()
 
 
 def as_name(value: Any, what: str) -> str:
-    """Return the name of a class, with its accents in one spelling."""
+    """Return a class or predicate name, stripped and in Unicode's NFC form."""
     return unicodedata.normalize('NFC', as_text(value, what))
 
 
 def name_key(name: str) -> str:
-    """Return what twin names share: those that differ only in case, spacing or underscores."""
+    """Return a key that is equal for names that differ only in case, spacing or underscores."""
     return (
         ' '.join(unicodedata.normalize('NFKC', name).casefold().replace('_', ' ').split()) or name
     )
 
 
 def as_list(value: Any, what: str, length: int | None = None) -> list[Any]:
+    """Return a list, of ``length`` if given, or raise a ValueError that names ``what``."""
     if not isinstance(value, list) or length not in (None, len(value)):
         wanted = 'a list' if length is None else f'a list of {length}'
         raise ValueError(f'{what} is {reprlib.repr(value)}, but must be {wanted}')
@@ -60,6 +63,7 @@ def as_list(value: Any, what: str, length: int | None = None) -> list[Any]:
 
 
 def as_object(value: Any, what: str) -> dict[str, Any]:
+    """Return a JSON object (a dict), or raise a ValueError that names ``what``."""
     if not isinstance(value, dict):
         raise ValueError(f'{what} is {reprlib.repr(value)}, but must be a JSON object')
     return value

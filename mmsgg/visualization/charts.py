@@ -13,7 +13,10 @@ Series = Mapping[str, Sequence[tuple[float, float]]]
 
 @dataclass(frozen=True)
 class Chart:
-    """``lines`` maps a name to its points; a tick is a coordinate and its label."""
+    """A line chart in SVG coordinates.
+
+    ``lines`` maps a name to its points; a tick is a coordinate and its label.
+    """
 
     title: str
     lines: dict[str, list[tuple[float, float]]]

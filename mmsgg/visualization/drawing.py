@@ -126,6 +126,7 @@ class _Labels:
         axes.set_axis_off()
 
     def add(self, places: Iterable[Any], text: str, fill: Any, **style: Any) -> Any:
+        """Draw ``text`` at the first of ``places`` with the fewest overlaps; return the artist."""
         style = {'color': 'white', 'ha': 'center', 'va': 'center', **_text_style(), **style}
         box = dict(boxstyle='round,pad=0.2', facecolor=fill, edgecolor='none')
         label = self.axes.text(0, 0, text, bbox=box, **style)

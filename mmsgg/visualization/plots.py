@@ -19,7 +19,7 @@ class Result:
     """The runs of one config, at one K. Recalls are in percent.
 
     Attributes:
-        head: Results with the same one share a colour and a line.
+        head: The relation head. Results with the same one share a colour and a line.
         recalls: (runs, 2) R@K and mR@K.
         by_predicate: Mean recall over the runs, for the predicates of the test split.
         counts: Training relations of each predicate.

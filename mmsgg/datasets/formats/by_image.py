@@ -39,6 +39,7 @@ def read_images(
     records: Iterable[Any],
     parse: Callable[[dict[str, Any]], ImageRecord],
 ) -> GraphSet:
+    """Parse one record per image into a ``GraphSet``, and report duplicate image ids."""
     images: dict[Id, ImageRecord] = {}
 
     def add(record: dict[str, Any]) -> None:
@@ -51,6 +52,8 @@ def read_images(
 
 
 def join_images(source: Path, vocabulary: Vocabulary, images: Sequence[ImageRecord]) -> GraphSet:
+    """Concatenate per-image records into the flat arrays of a ``GraphSet``."""
+
     def joined(field: str, width: int, dtype: type) -> np.ndarray:
         rows = [row for image in images for row in getattr(image, field)]
         return np.array(rows, dtype).reshape(-1, width)
@@ -76,7 +79,7 @@ def numbered(classes: Sequence[str], predicates: Sequence[str]) -> Vocabulary:
 
 
 def names_in(path: Path, content: Any, key: str | None = None) -> list[str]:
-    """Return the list of names that a file is, or has under ``key``."""
+    """Return the list of names in a parsed JSON file: all of ``content``, or its ``key``."""
     try:
         names = content if key is None else as_object(content, 'the file').get(key)
         return [as_name(name, 'a name') for name in as_list(names, key or 'the file')]
@@ -85,6 +88,7 @@ def names_in(path: Path, content: Any, key: str | None = None) -> list[str]:
 
 
 def as_size(width: Any, height: Any) -> list[int]:
+    """Return [width, height] in whole pixels; raise ValueError if either is negative."""
     size = [round(as_number(width, 'width')), round(as_number(height, 'height'))]
     if min(size) < 0:
         raise ValueError(f'the size {size[0]}x{size[1]} is negative')

@@ -23,7 +23,7 @@ Record = dict[str, Any]
 
 @DATASETS.register_module()
 class CocoDataset(SceneGraphDataset):
-    """A user's own data. Its boxes refer to the images as a viewer shows them."""
+    """COCO JSON with relations, for custom data. Boxes refer to images after EXIF rotation."""
 
     layout = """\
 COCO with relations (docs/datasets.md) is laid out in one of these ways:
@@ -34,17 +34,21 @@ COCO with relations (docs/datasets.md) is laid out in one of these ways:
 """
 
     def stored(self) -> Sequence[str]:
+        """Return the splits for which an annotation file is found."""
         if self.splits_by_position and self.root.is_file():
             return ['train']
         return list(split_files(self.root))
 
     def read(self, split: str) -> GraphSet:
+        """Find the split's annotation file and parse it with :func:`read_coco`."""
         return read_coco(split_files(self.root).get(split) or self.find(*usual_names(split)))
 
     def is_meant_for_testing(self) -> bool:
+        """Tell whether there is a test file, or the root is a file named after 'test'."""
         return self.has_test_file() or (self.root.is_file() and is_named(self.root, 'test'))
 
     def check(self, graphs: GraphSet) -> None:
+        """Check the boxes, and that they follow COCO's [x, y, width, height] convention."""
         check_coco_convention(graphs)  # again, now with the sizes of the image files
         super().check(graphs)
 
@@ -52,8 +56,8 @@ COCO with relations (docs/datasets.md) is laid out in one of these ways:
 def read_coco(path: str | Path) -> GraphSet:
     """Read one COCO file, with or without relations. No image file is opened.
 
-    Labels are numbered in the order of their ids; images and boxes keep the file's order. Twin
-    names are joined, and background rows left out.
+    Labels are numbered in the order of their ids; images and boxes keep the file's order. Names
+    that differ only in case, spacing or underscores are merged, and background categories dropped.
     """
     file = _CocoFile(Path(path))
     classes = file.names('categories')

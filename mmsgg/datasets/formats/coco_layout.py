@@ -55,7 +55,7 @@ def is_named(path: Path, split: str) -> bool:
 
 
 def image_folder(annotations: Path, names: Sequence[str]) -> Path:
-    """Return the folder to which the file ``names`` are relative: the usual place with most."""
+    """Return the image root: of the usual folders, the one that holds most of ``names``."""
     own = annotations.parent
     roots = [own]
     if own.absolute().name.lower() == 'annotations':

@@ -41,8 +41,8 @@ class GQADataset(SceneGraphDataset):
 
     Args:
         max_classes: Objects of rarer classes are left out, with their relations. None keeps all.
-        max_predicates: Likewise.
-        without: Predicates to leave out. These two make up nine relations in ten.
+        max_predicates: The same limit for predicates.
+        without: Predicates to leave out. The two defaults make up nine relations in ten.
     """
 
     published = True
@@ -64,10 +64,12 @@ GQA's scene graphs, from https://cs.stanford.edu/people/dorarad/gqa/, are laid o
         self._scenes: dict[Path, list[_Scene]] = {}
 
     def stored(self) -> Sequence[str]:
+        """Return 'train' and 'test'; the validation split is held out of the training file."""
         return tuple(FILES)
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
+        """The most frequent classes and predicates, in alphabetical order."""
         path = self.find(*FILES.values())
         scenes = self._scenes[path] = _read_scenes(path)
         predicates = (p for scene in scenes for *_, p in scene.relations if p not in self.without)
@@ -77,6 +79,7 @@ GQA's scene graphs, from https://cs.stanford.edu/people/dorarad/gqa/, are laid o
         )
 
     def read(self, split: str) -> GraphSet:
+        """Parse a scene graph file, and drop the annotations outside the vocabulary."""
         path, vocabulary = self.find(FILES[split]), self.vocabulary
         scenes = self._scenes.pop(path, None) or _read_scenes(path)
         classes, predicates = (

@@ -15,7 +15,7 @@ from .by_image import ImageRecord, join_images, numbered
 
 @DATASETS.register_module()
 class ImageFolderDataset(SceneGraphDataset):
-    """Every image in a folder and below it, upright by its EXIF, with no annotations at all.
+    """Unannotated images from a folder and its subfolders, rotated by their EXIF orientation.
 
     Args:
         held_out_of: The config of a dataset whose validation and test images to leave out.
@@ -26,6 +26,7 @@ class ImageFolderDataset(SceneGraphDataset):
         self.held_out_of = held_out_of
 
     def split(self, name: str) -> GraphSet:
+        """Return the folder's images, without those that ``held_out_of`` evaluates on."""
         if name not in self._splits:
             graphs, owner = self.checked(name), self.held_out_of
             self._splits[name] = (
@@ -35,15 +36,17 @@ class ImageFolderDataset(SceneGraphDataset):
 
     @property
     def training_keys(self) -> ImageKeys:
-        """None of the images: a model learns no annotation from them."""
+        """An empty set of keys, because a model learns no annotation from these images."""
         graphs = self.split('train')
         return self.image_keys(graphs.subset(np.zeros(len(graphs), dtype=bool)))
 
     @property
     def full_statistics(self) -> Statistics:
+        """The same as ``statistics``, because there are no relations to hide."""
         return self.statistics
 
     def read(self, split: str) -> GraphSet:
+        """List the images, with their relative paths as ids. Only 'train' exists."""
         if split != 'train':
             raise InputError(f'{self.root} is a plain folder of images: it has no {split} split.')
         if not self.root.is_dir():

@@ -13,6 +13,8 @@ from .by_image import ImageRecord, as_box, as_relations, as_size, names_in, numb
 
 @DATASETS.register_module()
 class OpenImagesDataset(SceneGraphDataset):
+    """Open Images V6 visual relationships, in PySGG's preprocessed JSON files."""
+
     trains_on_repeats = True
     published = True
     layout = """\
@@ -23,6 +25,7 @@ Open Images V6 is laid out as by https://github.com/SHTUPLUS/PySGG/blob/main/DAT
 """
 
     def read(self, split: str) -> GraphSet:
+        """Parse ``vrd-<split>-anno.json``, whose boxes are x1, y1, x2, y2 in pixels."""
         path = self.find('annotations/categories_dict.json')
         names = read_json(path)
         vocabulary = numbered(names_in(path, names, 'obj'), names_in(path, names, 'rel'))

@@ -16,7 +16,10 @@ from .by_image import ImageRecord, as_box, as_relations, as_size, names_in, numb
 
 @DATASETS.register_module()
 class PSGDataset(SceneGraphDataset):
-    """Things and stuff alike. A repeated triplet counts once, as in OpenPSG."""
+    """The PSG dataset, with thing and stuff classes as boxes.
+
+    A repeated triplet counts once, as in OpenPSG.
+    """
 
     published = True
     layout = """\
@@ -26,9 +29,11 @@ PSG is laid out as by https://github.com/Jingkang50/OpenPSG:
 """
 
     def stored(self) -> Sequence[str]:
+        """Return 'train' and 'test'; the validation split is held out of the training images."""
         return 'train', 'test'
 
     def read(self, split: str) -> GraphSet:
+        """Parse the one annotation file, whose ``test_image_ids`` define the test split."""
         names = ('psg.json', 'psg_train_val.json')
         path = self.find(*(folder + name for name in names for folder in ('psg/', '')))
         content = read_json(path)

@@ -33,7 +33,7 @@ TABLES = {
 
 @DATASETS.register_module()
 class VisualGenomeDataset(SceneGraphDataset):
-    """Visual Genome's file layout.
+    """Visual Genome 150, read from the ``VG-SGG.h5`` file and its dictionaries.
 
     Args:
         val_images: Where the file marks no validation split, as the official one does, this many
@@ -66,9 +66,11 @@ image_data.json:
         self.images_file = self.find('image_data.json')
 
     def stored(self) -> Sequence[str]:
+        """Return the splits that have images, including the one held out by ``val_images``."""
         return [name for mark, name in enumerate(SPLITS) if (self._marks == mark).any()]
 
     def read(self, split: str) -> GraphSet:
+        """Read the split's rows of the h5 file, and convert boxes from scale 1024 to pixels."""
         tables, vocabulary = self._tables, self._vocabulary
         rows = np.flatnonzero(self._marks == SPLITS.index(split))
         image_ids = self._images[rows, 0]

@@ -15,7 +15,7 @@ from .by_image import ImageRecord, as_box, names_in, numbered, read_images
 
 @DATASETS.register_module()
 class VRDDataset(SceneGraphDataset):
-    """Objects have no ids: an equal class and box mean one object."""
+    """The Stanford VRD dataset. Objects have no ids, so equal class and box mean one object."""
 
     published = True
     layout = """\
@@ -25,12 +25,14 @@ Stanford VRD, from https://cs.stanford.edu/people/ranjaykrishna/vrd/, is laid ou
 """
 
     def stored(self) -> Sequence[str]:
+        """Return 'train' and 'test'; the validation split is held out of the training file."""
         return 'train', 'test'
 
     def _file(self, name: str) -> Path:
         return self.find(f'{name}.json', f'json_dataset/{name}.json')
 
     def read(self, split: str) -> GraphSet:
+        """Parse ``annotations_<split>.json``, whose boxes are ordered y1, y2, x1, x2."""
         path = self._file(f'annotations_{split}')
         lists = map(self._file, ('objects', 'predicates'))
         vocabulary = numbered(*(names_in(file, read_json(file)) for file in lists))

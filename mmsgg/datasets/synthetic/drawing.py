@@ -55,6 +55,7 @@ class Scene:
 
 
 def draw_scene(rng: random.Random) -> Scene:
+    """Draw a random 320x240 scene of a table, a crate and the objects around them."""
     image = Image.new('RGB', (WIDTH, HEIGHT), tuple(rng.randint(205, 235) for _ in range(3)))
     ImageDraw.Draw(image).rectangle((0, FLOOR - 12, WIDTH, HEIGHT), (175, 170, 160))
     scene = Scene(rng, image)

@@ -29,6 +29,7 @@ class RandomScenes(SceneGraphDataset):
         self.boxes, self.images = boxes, images
 
     def read(self, split: str) -> GraphSet:
+        """Write the noise image, and generate the split's boxes from a fixed seed."""
         rng, path = np.random.default_rng(0), Path(self.root, 'noise.jpg')
         Image.fromarray(rng.integers(0, 256, (*SIZE[::-1], 3), np.uint8)).save(path)
         shares = np.resize(SPREAD, self.images) if split == 'train' else np.ones(1)

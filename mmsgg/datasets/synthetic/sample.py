@@ -35,9 +35,11 @@ class SampleDataset(CocoDataset):
         self.root /= '_'.join(map(str, (f'synthetic_v{VERSION}', *images, unannotated)))
 
     def stored(self) -> Sequence[str]:
+        """Return all three splits, since each is generated on demand."""
         return SPLITS
 
     def read(self, split: str) -> GraphSet:
+        """Read the split's COCO file, after generating it and its images if it is missing."""
         if not (self.root / f'{split}.json').exists():
             self._write(split)
         return read_coco(self.root / f'{split}.json')

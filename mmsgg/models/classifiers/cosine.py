@@ -20,7 +20,7 @@ class CosineClassifier(Classifier):
     A frequent predicate cannot win by the length of its weights, as it does in a linear layer.
 
     Args:
-        scale: Where that scale starts.
+        scale: The initial value of that scale.
     """
 
     def __init__(self, in_features: int, spec: HeadSpec, scale: float = 10.0) -> None:
@@ -30,6 +30,7 @@ class CosineClassifier(Classifier):
         self.log_scale = nn.Parameter(torch.tensor(math.log(scale)))
 
     def forward(self, features: Tensor) -> Tensor:
+        """Return the (m, P + 1) scaled cosines of (m, in_features) features and the prototypes."""
         return scaled_cosines(features, self.prototypes, self.log_scale)
 
 

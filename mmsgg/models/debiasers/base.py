@@ -35,12 +35,12 @@ class ScoredPairs:
 
     @property
     def classes(self) -> Tensor:
-        """(m, 2) the class of subject and object."""
+        """(m, 2) the class labels of the subject and the object."""
         return self.output.object_labels[self.pairs]
 
     @property
     def boxes(self) -> Tensor:
-        """(m, 2, 4) their boxes as x1, y1, x2, y2 in shares of the image."""
+        """(m, 2, 4) subject and object boxes as x1, y1, x2, y2, normalised by the image size."""
         return self.batch.unit_boxes[self.pairs]
 
     @property
@@ -52,7 +52,7 @@ class ScoredPairs:
 
 @dataclass(frozen=True)
 class TrainingPairs(ScoredPairs):
-    """The pairs of a training step. Their logits are the head's own.
+    """The pairs of a training step, with the head's logits before any adjustment.
 
     Attributes:
         labels: (m,) the predicate that each is trained on; background is P.
@@ -81,10 +81,10 @@ class Debiaser(nn.Module):
         self.task = task
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
-        """Create weights and buffers, as the model is built. All that prediction needs is here."""
+        """Create the weights and buffers, including all that prediction needs, at build time."""
 
     def fit(self, graphs: GraphSet, seed: int) -> None:
-        """See the training annotations, after any relabelling. Each stage begins with this."""
+        """Read the training annotations, after any relabelling, at the start of each stage."""
 
     def step(self) -> None:
         """Update the state from what all ranks have seen, after each optimiser step."""
@@ -122,7 +122,7 @@ class LossDebiaser(Debiaser):
         return logits
 
     def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
-        """See a training step, and return any losses of the method's own, by name."""
+        """Observe a training step, and return the method's auxiliary losses by name, if any."""
         return {}
 
 
@@ -135,5 +135,5 @@ class PredictionDebiaser(Debiaser):
 
 
 def commonest(counts: np.ndarray, share: float) -> np.ndarray:
-    """From (P,) counts, return the (P,) mask of the commonest ``share`` of the predicates."""
+    """From (P,) counts, return the (P,) mask of the most frequent ``share`` of the predicates."""
     return np.argsort(np.argsort(-counts, kind='stable')) < round(share * len(counts))

@@ -28,7 +28,7 @@ class Undersampling(DataDebiaser):
     """Keeps only the first relations of each frequent predicate. The rest become unannotated.
 
     Args:
-        frequent: That share of the predicates: 15 of Visual Genome's 50.
+        frequent: The fraction of the predicates that count as frequent: 15 of Visual Genome's 50.
         limit: How many each keeps; but no more than the commonest other predicate has, so that a
             small dataset is balanced too.
     """
@@ -38,6 +38,7 @@ class Undersampling(DataDebiaser):
         self.frequent, self.limit = frequent, limit
 
     def select(self, graphs: GraphSet) -> GraphSet:
+        """Drop the relations of each frequent predicate beyond the limit, in dataset order."""
         counts, relations = graphs.predicate_counts(), graphs.all_relations()
         frequent = commonest(counts, self.frequent)
         limit = min(self.limit, counts[~frequent].max(initial=0) or self.limit)
@@ -56,6 +57,7 @@ class SemanticAdjustment(LossDebiaser, PredictionDebiaser):
     transition: Tensor
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        """Build the (P + 1, P + 1) transition matrix from the frequency baseline's confusions."""
         subjects, objects, predicates, counts = spec.statistics.triplets.T
         pairs = subjects * spec.num_classes + objects
         order = np.lexsort((predicates, -counts, pairs))
@@ -67,7 +69,9 @@ class SemanticAdjustment(LossDebiaser, PredictionDebiaser):
         self.register_buffer('transition', transition, persistent=False)
 
     def adjust_logits(self, pairs: ScoredPairs, logits: Tensor) -> Tensor:
+        """Multiply the (m, P + 1) logits by the transition matrix, in float32."""
         return logits.float() @ self.transition.T
 
     def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        """Apply the same transition matrix as in training."""
         return self.adjust_logits(pairs, pairs.logits)

@@ -20,12 +20,12 @@ from .base import LossDebiaser, PredictionDebiaser, ScoredPairs, TrainingPairs
 class LearnedConfidence(LossDebiaser, PredictionDebiaser):
     """Replaces the relation loss by one on annotated pairs alone, which learns a confidence k.
 
-    A random half of the pairs get a hint: their loss is -log(k p + 1 - k) in place of -log p.
-    Classes weigh 1 / count, and each pair pays price x -log k. At prediction, background gets the
-    probability 1 - k.
+    A random half of the pairs get a hint: their loss is -log(k p + 1 - k) in place of -log p, where
+    p is the probability of the ground-truth predicate. Classes are weighted by 1 / count, and each
+    pair adds the penalty ``price`` x -log k. At prediction, background gets the probability 1 - k.
 
     Args:
-        budget: The price moves by 1% a step, to keep the mean of -log k here.
+        budget: The target for the mean of -log k. ``price`` moves by 1% a step to meet it.
     """
 
     reads_features = True
@@ -37,15 +37,18 @@ class LearnedConfidence(LossDebiaser, PredictionDebiaser):
         self.budget = budget
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        """Create the confidence layer, the inverse-frequency weights and the penalty weight."""
         self.confidence, self.spent = nn.Linear(head.relation_dim, 1), Tally(2, 1)
         weights = 1 / torch.tensor(spec.statistics.predicate_counts).clamp(min=1)
         self.register_buffer('class_weights', F.pad(weights, (0, 1)), persistent=False)
         self.register_buffer('price', torch.tensor(0.1))
 
     def loss_weights(self, pairs: TrainingPairs) -> float:
+        """Return 0, which switches off the model's own relation loss."""
         return 0.0
 
     def losses(self, pairs: TrainingPairs) -> dict[str, Tensor]:
+        """Return the hinted cross-entropy and the confidence penalty of the annotated pairs."""
         real, sure, unsure = self._log_probs(pairs)
         labels = pairs.labels
         annotated = labels != background_label(real.size(1))
@@ -61,10 +64,12 @@ class LearnedConfidence(LossDebiaser, PredictionDebiaser):
         }
 
     def step(self) -> None:
+        """Raise the penalty weight by 1% if the mean of -log k is over budget, else lower it."""
         cost, count = (part[1, 0] for part in self.spent.take())
         self.price /= torch.where(cost < self.budget, 1.01, 0.99).where(count > 0, 1)
 
     def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        """Return log-probabilities in which the predicates share k, and background has 1 - k."""
         real, sure, unsure = self._log_probs(pairs)
         return torch.cat([real + sure, unsure], dim=1)
 

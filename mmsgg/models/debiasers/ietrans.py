@@ -19,11 +19,11 @@ from .relabeller import Relabeller, annotated_rows, rows_of, split_by
 
 
 class Opinions(NamedTuple):
-    """What a PredCls teacher thinks of some images. Boxes are counted through the whole split.
+    """A PredCls teacher's predictions on some images. Box indices run over the whole split.
 
     Attributes:
         relations: (r,) rows of the split's relations.
-        scores: (r, P) their probabilities, among the real predicates.
+        scores: (r, P) their probabilities, normalised over the foreground predicates.
         candidates: (c, 3) unannotated subject, object, and their best allowed predicate.
         background: (c,) the probability that they are unrelated.
     """
@@ -42,7 +42,8 @@ class IETrans(Relabeller):
     Args:
         internal: I-Trans moves this share of a general predicate's instances to each more
             informative one that the teacher confuses with it. 0 switches it off.
-        external: E-Trans labels this share of the unannotated, overlapping pairs. 0 likewise.
+        external: E-Trans labels this share of the unannotated, overlapping pairs. 0 switches it
+            off.
         frequent: E-Trans discards the labels of this commonest share of the predicates: 15 of
             Visual Genome's 50.
     """
@@ -58,6 +59,11 @@ class IETrans(Relabeller):
     def observe(
         self, graphs: GraphSet, images: np.ndarray, batch: Batch, pairs: Tensor, values: Tensor
     ) -> Opinions:
+        """Keep the teacher's scores for annotated pairs, and for the candidates of E-Trans.
+
+        A candidate is an unannotated pair of overlapping boxes. It is given only a predicate that
+        occurs between its two classes in training.
+        """
         assert batch.labels is not None
         boxes = rows_of(graphs.box_offsets, images)
         relations, rows = annotated_rows(graphs, images, batch, pairs)
@@ -73,6 +79,7 @@ class IETrans(Relabeller):
         return Opinions(relations, scores.numpy(), candidates, background)
 
     def relabel(self, graphs: GraphSet, opinions: Sequence[Opinions]) -> np.ndarray:
+        """Return the relations after internal transfer, followed by those of external transfer."""
         seen = Opinions(*map(np.concatenate, zip(*opinions, strict=True)))
         relations = graphs.all_relations()
         order = np.argsort(seen.relations)

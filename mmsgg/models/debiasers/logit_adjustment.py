@@ -27,9 +27,11 @@ class LogitAdjustment(PredictionDebiaser):
         self.tau = tau
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        """Compute the (P + 1,) log prior from the predicate counts of the training set."""
         counts = torch.tensor(spec.statistics.predicate_counts)
         log_prior = (counts / counts.sum()).log().where(counts > 0, 0)
         self.register_buffer('log_prior', F.pad(log_prior, (0, 1)), persistent=False)
 
     def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        """Return the logits minus ``tau`` times the log prior."""
         return pairs.logits - self.tau * self.log_prior

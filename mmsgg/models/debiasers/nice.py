@@ -30,7 +30,7 @@ class NICEMissing(Relabeller):
     """Labels the unannotated, overlapping pairs to which the teacher gives a tail predicate.
 
     Args:
-        threshold: The least confidence, which is 1 - P(background).
+        threshold: The minimum confidence, which is 1 - P(background).
     """
 
     threshold: float = 0.6
@@ -42,6 +42,7 @@ class NICEMissing(Relabeller):
     def observe(
         self, graphs: GraphSet, images: np.ndarray, batch: Batch, pairs: Tensor, values: Tensor
     ) -> np.ndarray:
+        """Return (k, 3) new relations for the batch's confident, unannotated tail pairs."""
         probs = foreground_probs(values)
         guesses = probs.argmax(1)
         chosen = (probs.sum(1) >= self.threshold) & self.tail[guesses]
@@ -51,16 +52,20 @@ class NICEMissing(Relabeller):
         return np.column_stack([ends, guesses[chosen]])
 
     def relabel(self, graphs: GraphSet, opinions: Sequence[np.ndarray]) -> np.ndarray:
+        """Append the new relations to the annotated ones, which stay as they are."""
         return np.concatenate([graphs.all_relations(), np.unique(np.concatenate(opinions), axis=0)])
 
 
 @TASK_UTILS.register_module()
 @dataclass
 class NICENoisy(Relabeller):
-    """Gives the relations in sparse parts of their predicate's features a neighbour's predicate.
+    """Relabels noisy relations by a weighted vote of their nearest clean neighbours.
+
+    A relation is noisy if its feature lies in a low-density region among those of its predicate.
 
     Args:
-        quantiles: Which distance within a head, body or tail predicate counts as near.
+        quantiles: For head, body and tail predicates, the quantile of the pairwise distances below
+            which two relations count as neighbours in the density.
         temperature: A neighbour votes with exp(-distance / temperature).
         max_dim: Wider features are projected to this width, which keeps distances to about 2%.
         max_references: A predicate with more relations has its densities estimated on so many.
@@ -78,12 +83,14 @@ class NICENoisy(Relabeller):
     def observe(
         self, graphs: GraphSet, images: np.ndarray, batch: Batch, pairs: Tensor, values: Tensor
     ) -> tuple[np.ndarray, Tensor]:
+        """Return the indices of the batch's annotated relations, and their float16 features."""
         relations, rows = annotated_rows(graphs, images, batch, pairs)
         return relations, self._narrowed(values[rows]).half()
 
     def relabel(
         self, graphs: GraphSet, opinions: Sequence[tuple[np.ndarray, Tensor]]
     ) -> np.ndarray:
+        """Relabel the lowest-density relations from the densest with the same object classes."""
         relations = graphs.all_relations()
         rows, features = (
             np.concatenate([o[0] for o in opinions]),
@@ -149,7 +156,10 @@ def _distances(features: Tensor, rows: np.ndarray, columns: np.ndarray) -> Itera
 
 
 def density_groups(densities: np.ndarray) -> np.ndarray:
-    """Return (k,) groups by k-means, from 0 for the sparsest up. Too few values are all dense."""
+    """Cluster (k,) densities by k-means into groups, numbered from 0 for the sparsest.
+
+    With fewer distinct values than groups, all go to the densest group.
+    """
     values = np.unique(densities)
     if len(values) < GROUPS:
         return np.full(len(densities), GROUPS - 1)

@@ -41,8 +41,10 @@ class RecallBalance(PredictionDebiaser):
         self.register_buffer('tuned', torch.zeros(()))
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        """Compute the (P + 1,) rarity of each predicate from the training counts."""
         self.register_buffer('rarities', rarities(spec.statistics), persistent=False)
 
     def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        """Add log(1 + strength x rarity) to each predicate's logit."""
         strength = self.tuned if self.strength is None else self.strength
         return pairs.logits + (strength * self.rarities).log1p()

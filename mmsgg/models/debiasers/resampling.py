@@ -22,7 +22,7 @@ class BiLevelResampling(DataDebiaser):
 
     Args:
         threshold: By default ST-SGG's: 0.13 in PredCls, else 0.1.
-        drop_rate: Likewise 1.6 in PredCls, else 0.9.
+        drop_rate: By default ST-SGG's: 1.6 in PredCls, else 0.9.
     """
 
     factors: Tensor
@@ -37,6 +37,7 @@ class BiLevelResampling(DataDebiaser):
         self.register_buffer('factors', torch.empty(0), persistent=False)
 
     def fit(self, graphs: GraphSet, seed: int) -> None:
+        """Compute each predicate's repeat factor, and round it at random with ``seed``."""
         # A pair with k predicates trains on each with the probability 1 / k.
         _, pair, sizes = np.unique(
             graphs.all_relations() @ [len(graphs.boxes), 1, 0],
@@ -50,12 +51,14 @@ class BiLevelResampling(DataDebiaser):
         self.factors = self.factors.new_tensor(rounded)
 
     def repeats(self, graphs: GraphSet) -> np.ndarray:
+        """Return (N,) the highest repeat factor among each image's predicates."""
         repeats = super().repeats(graphs)
         factors = self.factors.long().cpu().numpy()[graphs.relations[:, 2]]
         np.maximum.at(repeats, graphs.relation_images(), factors)
         return repeats
 
     def drop(self, batch: Batch) -> Tensor:
+        """Draw the (r,) mask of dropped relations; an image's rarest predicate is always kept."""
         assert batch.relations is not None
         own, images = self.factors[batch.relations[:, 2]], batch.images[batch.relations[:, 0]]
         highest = own.new_ones(len(batch.counts)).scatter_reduce_(0, images, own, 'amax')

@@ -29,10 +29,12 @@ class Reweighting(LossDebiaser):
         self.register_buffer('class_weights', torch.empty(0), persistent=False)
 
     def fit(self, graphs: GraphSet, seed: int) -> None:
+        """Compute the class weights from this stage's predicate counts; background gets 1."""
         counts = graphs.predicate_counts()
         seen = counts[counts > 0]
         weights = (1 / np.mean(1 / seen) if self.mean_one else np.median(seen)) / counts.clip(min=1)
         self.class_weights = self.class_weights.new_tensor([*weights, 1])
 
     def loss_weights(self, pairs: TrainingPairs) -> Tensor:
+        """Return (m,) the class weight of each pair's label, or 1 for a pseudo-label."""
         return self.class_weights[pairs.labels].where(~pairs.pseudo, 1)

@@ -25,7 +25,7 @@ class RTPB(LossDebiaser):
         kind: What the prior of a predicate follows. 'CB': its count. 'VB': the number of class
             pairs that have it. 'PB': its count between the pair's classes. 'EB': the geometric
             mean of its counts with the subject's class and with the object's.
-        power: Of the counts, for CB and VB.
+        power: The exponent on the counts, for CB and VB.
     """
 
     table: Tensor
@@ -38,6 +38,7 @@ class RTPB(LossDebiaser):
         self.register_buffer('table', torch.empty(0), persistent=False)
 
     def fit(self, graphs: GraphSet, seed: int) -> None:
+        """Build the resistance bias: (P + 1,) for CB and VB, (C, C, P + 1) for PB and EB."""
         statistics = Statistics.of(graphs)
         if self.kind in ('CB', 'VB'):
             _, _, predicates, counts = torch.tensor(statistics.triplets).unbind(1)
@@ -53,4 +54,5 @@ class RTPB(LossDebiaser):
         self.table = F.pad(bias, (0, 1), value=BACKGROUND).to(self.table)
 
     def adjust_logits(self, pairs: TrainingPairs, logits: Tensor) -> Tensor:
+        """Add the resistance bias, which for PB and EB depends on the pair's object classes."""
         return logits + (self.table if self.table.dim() == 1 else self.table[*pairs.classes.T])

@@ -15,13 +15,13 @@ from .base import PredictionDebiaser, ScoredPairs
 
 @MODELS.register_module()
 class TDE(PredictionDebiaser):
-    """Predicts with the total direct effect: the logits, less those for average inputs.
+    """Predicts with the total direct effect: the logits minus those for mean inputs.
 
     The head marks those inputs with :class:`Cause` layers. Whatever it adds to its logits without
     passing one, and the frequency bias, cancel.
 
     Args:
-        rate: Of the running means of those inputs.
+        rate: The update rate of the running means of those inputs.
     """
 
     def __init__(self, task: str, rate: float = 0.0005) -> None:
@@ -29,6 +29,7 @@ class TDE(PredictionDebiaser):
         self.rate = rate
 
     def attach(self, head: RelationHead, spec: HeadSpec) -> None:
+        """Find the head's ``Cause`` layers; raise ``InputError`` if it has none."""
         self.causes = [layer for layer in head.modules() if isinstance(layer, Cause)]
         if not self.causes:
             raise InputError(
@@ -37,10 +38,12 @@ class TDE(PredictionDebiaser):
             )
 
     def step(self) -> None:
+        """Update the running mean of each ``Cause`` layer."""
         for cause in self.causes:
             cause.update(self.rate)
 
     def correct(self, pairs: ScoredPairs, rerun: Callable[[], HeadOutput]) -> Tensor:
+        """Subtract the counterfactual logits, from a second pass with the mean inputs."""
         try:
             self._remove(True)
             return pairs.logits - rerun().predicate_logits

@@ -52,10 +52,12 @@ class AdaptedDetr(QueryDetector):
 
     @property
     def trunk(self) -> Detector:
+        """The DETR's backbone, neck and encoder, as a detector whose outputs can be cached."""
         return DetrEncoder(self.net, self.config, self.pixels, self.folded).eval()
 
     @torch.no_grad()
     def init_for_training(self) -> None:
+        """Load the DETR of ``source``, and map its classifier to the dataset's classes by name."""
         if self.source is None:
             raise InputError('AdaptedDetr needs detector.source, the trained DETR to adapt.')
         weights = _renamed(load_file(model_file(self.source, 'model.safetensors')))
@@ -74,6 +76,7 @@ class AdaptedDetr(QueryDetector):
         return self.extract_feat([inputs])[0]
 
     def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        """Run the decoder and the heads on each image's encoder ``memory``."""
         maps = (one['memory'].float().permute(2, 0, 1)[None] for one in inputs)
         return [
             self.read_out(self._decode([one['memory']]), image_map, one['size'], one['boxes'])
@@ -81,6 +84,7 @@ class AdaptedDetr(QueryDetector):
         ]
 
     def loss(self, batch: Batch) -> dict[str, Any]:
+        """Return DETR's losses on the encoder ``memory`` of a batch, without random flips."""
         memories = [one['memory'] for one in batch.inputs]
         shapes = [[STRIDE * side for side in memory.shape[:2]] for memory in memories]
         samples = self.targets(batch, shapes, shapes[0], mirrored=[False] * len(shapes))

@@ -54,13 +54,15 @@ class MMDetDetector(Detector):
         self.channels = self.describe_outputs()
 
     def describe_outputs(self) -> dict[str, int]:
-        """Return :attr:`channels`, or refuse a network of the wrong kind."""
+        """Return the width of each output by name, or reject a network of the wrong kind."""
         raise NotImplementedError
 
     def settings(self) -> object:
+        """Return the task, which decides whether boxes are detected or given."""
         return self.task
 
     def init_weights(self) -> None:
+        """Raise ``InputError``: weights for the dataset's classes must come from a checkpoint."""
         raise InputError(
             "This detector needs weights for the dataset's classes. Pass --cfg-options "
             'detector_from=FILE, with a file from tools/import_checkpoint.py or the '
@@ -69,6 +71,7 @@ class MMDetDetector(Detector):
 
     @torch.no_grad()
     def init_for_training(self) -> None:
+        """Initialise the network as mmdet does, and load the ImageNet backbone of ``source``."""
         self.net.init_weights()
         if self.source is None:
             return
@@ -80,6 +83,7 @@ class MMDetDetector(Detector):
         self.net.backbone.load_state_dict({k: v for k, v in weights.items() if 'fc.' not in k})
 
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        """Resize the image to ``image_size``. The boxes stay in the original pixels."""
         return self.pixels.prepare(image, boxes)
 
     def maps(self, pixels: Tensor) -> Sequence[Tensor]:
@@ -134,7 +138,7 @@ class MMDetDetector(Detector):
         padded: Sequence[int],
         mirrored: Sequence[bool],
     ) -> list[Any]:
-        """Return the annotations as mmdet's samples, for inputs of the (height, width) shapes."""
+        """Return the ground truth as ``DetDataSample`` objects, scaled to (h, w) ``shapes``."""
         assert batch.labels is not None
         boxes, labels = batch.unit_boxes.clamp(0, 1), batch.labels.split(batch.counts)
         boxes = boxes if batch.crowd is None else boxes * ~batch.crowd[:, None]  # not targets

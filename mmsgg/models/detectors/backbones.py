@@ -11,10 +11,10 @@ from mmsgg.utils.hub import model_file
 
 @MODELS.register_module()
 class TorchvisionResNet(nn.Module):
-    """The last two stages of a torchvision ResNet, which loads seconds faster than mmdet's.
+    """A torchvision ResNet as a backbone, which loads seconds faster than mmdet's.
 
     Args:
-        arch: Such as 'resnet50'.
+        arch: The name of a torchvision model, such as 'resnet50'.
         source: A Hugging Face model, or a folder, whose model.safetensors has torchvision's keys.
     """
 
@@ -29,10 +29,12 @@ class TorchvisionResNet(nn.Module):
         del self.net.fc
 
     def init_weights(self) -> None:
+        """Load the pretrained weights of ``source``, without the classification layer."""
         weights = load_file(model_file(self.source, 'model.safetensors'))
         self.net.load_state_dict({k: v for k, v in weights.items() if not k.startswith('fc.')})
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Return the last two stages' maps, at strides 16 and 32, for (B, 3, H, W) images."""
         net = self.net
         x = net.maxpool(net.relu(net.bn1(net.conv1(x))))
         x = net.layer3(net.layer2(net.layer1(x)))
@@ -41,7 +43,7 @@ class TorchvisionResNet(nn.Module):
 
 @MODELS.register_module()
 class TinyBackbone(nn.Module):
-    """Two convolutions with random first weights, to stride 4: enough for colours and edges."""
+    """Two randomly initialised convolutions, to stride 4: enough for colours and edges."""
 
     # There is no pretraining to keep.
     lr_mult = 1.0
@@ -53,6 +55,7 @@ class TinyBackbone(nn.Module):
 
     @torch.no_grad()
     def init_weights(self) -> None:
+        """Draw He-normal weights from a fixed seed, so that they are the same in every run."""
         generator = torch.Generator().manual_seed(0)
         for layer in (self.first, self.second):
             noise = torch.randn(layer.weight.shape, generator=generator)
@@ -62,4 +65,5 @@ class TinyBackbone(nn.Module):
             bias.copy_(torch.linspace(-1, 1, len(bias)))
 
     def forward(self, x: Tensor) -> tuple[Tensor, ...]:
+        """Return a tuple of one (B, channels, H / 4, W / 4) map for (B, 3, H, W) images."""
         return (F.relu(self.second(F.relu(self.first(x)))),)

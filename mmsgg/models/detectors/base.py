@@ -42,7 +42,7 @@ class Detector(nn.Module):
 
     @property
     def trunk(self) -> Detector | None:
-        """A first part that stays frozen when the rest is adapted, if any.
+        """The first part of the network, if any, that stays frozen while the rest is fine-tuned.
 
         It has a cache of its own, and sees no boxes. Its outputs and the ``boxes`` take the place
         of :meth:`prepare`'s.
@@ -69,8 +69,9 @@ class Detector(nn.Module):
         return [self(**one) for one in inputs]
 
     def loss(self, batch: Batch) -> dict[str, Any]:
-        """Return the losses that keep its own classes and boxes right while it trains, if any."""
+        """Return the detection losses to add while it trains with the head, if it has any."""
         return {}
 
     def train(self, mode: bool = True) -> Self:
+        """Stay in evaluation mode whatever ``mode`` is, so batch norm statistics never change."""
         return super().train(False)

@@ -59,9 +59,12 @@ class CropDetector(Detector):
         self.register_buffer('projection', signs / backbone_channels[-1] ** 0.5)
 
     def init_weights(self) -> None:
+        """Initialise the backbone, which loads its pretrained weights if it has any."""
         self.backbone.init_weights()
 
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        """Return the resized (1, H, W, 3) ``image`` and the (n, S, S, 3) ``crops``, as uint8."""
+
         def resized(side: int, box: Any = None) -> np.ndarray:
             return np.asarray(image.resize((side, side), Image.Resampling.BILINEAR, box))
 
@@ -76,7 +79,7 @@ class CropDetector(Detector):
         }
 
     def forward(self, image: Tensor, crops: Tensor) -> dict[str, Tensor]:
-        """Take (B, H, W, 3) and (n, S, S, 3) RGB bytes."""
+        """Compute the outputs for (B, H, W, 3) images and (n, S, S, 3) crops, in uint8 RGB."""
         objects = [
             torch.cat([level.mean((2, 3)) for level in self._levels(chunk)], dim=1)
             for chunk in crops.split(CROPS_AT_ONCE if crops.is_cpu else GPU_CROPS_AT_ONCE)
@@ -85,7 +88,7 @@ class CropDetector(Detector):
         return {'objects': torch.cat(objects), 'map': last.permute(0, 2, 3, 1) @ self.projection}
 
     def extract_feat(self, inputs: Sequence[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
-        """Take all images in one pass, and all crops in another."""
+        """Run the backbone on all images together, and on all of their crops together."""
         both = self(*(torch.cat([one[key] for one in inputs]) for key in ('image', 'crops')))
         objects = both['objects'].split([len(one['crops']) for one in inputs])
         parts = zip(objects, both['map'].split(1), strict=True)

@@ -27,12 +27,15 @@ class DetrEncoder(Detector):
         self.channels = {'memory': net.embed_dims}
 
     def settings(self) -> object:
+        """Return the image size and the configs of the parts that decide the cached ``memory``."""
         return self._settings
 
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
+        """Resize the image as the whole DETR does."""
         return self.pixels.prepare(image, boxes)
 
     def forward(self, image: Tensor, size: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+        """Encode one resized (H, W, 3) uint8 RGB image. ``boxes`` is not used."""
         pixels = self.pixels([image])
         level = self.neck(self.folded(self.backbone, pixels))[-1].contiguous()
         inputs = self.pre_transformer([level], [data_sample(image.shape[:2], pixels.shape[2:])])[0]

@@ -59,6 +59,7 @@ def fastest_layout(pixels: Tensor) -> Tensor:
 
 
 def fold(network: nn.Module, dtype: torch.dtype | None) -> nn.Module:
+    """Return a channels-last copy in ``dtype``, with batch norms fused into the convolutions."""
     # The copy shares each weight until it replaces it, which keeps the peak of memory low.
     folded = copy.deepcopy(network, {id(weight): weight for weight in network.parameters()})
     for parent in list(folded.modules()):

@@ -24,6 +24,7 @@ class InclusiveAnchors(AnchorGenerator):
     def gen_single_level_base_anchors(
         self, base_size: float, scales: Tensor, ratios: Tensor, center: Any = None
     ) -> Tensor:
+        """Return (ratios x scales, 4) anchors centred on the first cell; ``center`` is ignored."""
         widths = (base_size / ratios.sqrt()).round()
         sides = torch.stack([widths, (widths * ratios).round()], dim=1)
         reach = (sides[:, None] * scales[:, None] - 1).flatten(0, 1) / 2
@@ -32,10 +33,14 @@ class InclusiveAnchors(AnchorGenerator):
 
 @TASK_UTILS.register_module()
 class InclusiveBoxCoder(DeltaXYWHBBoxCoder):
+    """mmdet's delta box coder for boxes whose width is x2 - x1 + 1."""
+
     def encode(self, bboxes: Tensor, gt_bboxes: Tensor) -> Tensor:
+        """Return the (n, 4) deltas from ``bboxes`` to ``gt_bboxes``, with inclusive sides."""
         return super().encode(_grown(bboxes), _grown(gt_bboxes))
 
     def decode(self, bboxes: Tensor, pred_bboxes: Tensor, max_shape: Any = None) -> Tensor:
+        """Apply the deltas, and clip to the last pixel of the (height, width) ``max_shape``."""
         boxes = _grown(super().decode(_grown(bboxes), pred_bboxes), -1)
         if max_shape is None:
             return boxes
@@ -45,5 +50,8 @@ class InclusiveBoxCoder(DeltaXYWHBBoxCoder):
 
 @MODELS.register_module()
 class InclusiveRoIExtractor(SingleRoIExtractor):
+    """mmdet's RoI extractor, with FPN levels assigned as in maskrcnn-benchmark."""
+
     def map_roi_levels(self, rois: Tensor, num_levels: int) -> Tensor:
+        """Return (n,) the FPN level of each of the (n, 5) RoIs, from its inclusive area."""
         return super().map_roi_levels(_grown(rois), num_levels)

@@ -47,6 +47,7 @@ def net_config(net: dict[str, Any], num_classes: int) -> ConfigDict:
 
 
 def build_net(config: ConfigDict) -> Any:
+    """Build the mmdet model of ``config``, without its data preprocessor."""
     from mmdet.registry import MODELS
 
     from . import inclusive_pixels  # noqa: F401  (registers its parts)
@@ -55,7 +56,7 @@ def build_net(config: ConfigDict) -> Any:
 
 
 class Pixels(nn.Module):
-    """From images to what a network expects.
+    """Resizes, normalises and pads images, in place of mmdet's pipeline and data preprocessor.
 
     Args:
         image_size: Images are resized to this short side, unless the long one would exceed the
@@ -95,7 +96,7 @@ class Pixels(nn.Module):
 
 
 def data_sample(shape: Sequence[int], padded: Sequence[int], **truth: Tensor) -> Any:
-    """Describe one input to mmdet: its height and width, those of its batch, and its objects."""
+    """Return a ``DetDataSample`` with this image shape, padded shape and ground-truth fields."""
     from mmdet.structures import DetDataSample
     from mmengine.structures import InstanceData
 

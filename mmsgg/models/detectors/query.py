@@ -18,8 +18,9 @@ MAP_SIZE = 8
 
 @MODELS.register_module()
 class QueryDetector(MMDetDetector):
-    """DETR and its like. An object is a query: one of the most confident, or the one that is
-    assigned to a given box.
+    """An adapter for mmdet's DETR-like detectors, whose queries become the objects.
+
+    In SGDet, these are the most confident queries. Otherwise each given box is assigned one.
 
     Outputs:
         objects: (n, width) the queries after the last decoder layer.
@@ -29,6 +30,7 @@ class QueryDetector(MMDetDetector):
     """
 
     def describe_outputs(self) -> dict[str, int]:
+        """Return the widths of the outputs; raise ``InputError`` unless the net is DETR-like."""
         if not hasattr(self.net, 'forward_transformer'):
             raise InputError(f'QueryDetector needs a DETR-like network, not {self.config.type}.')
         width = self.net.embed_dims
@@ -37,6 +39,7 @@ class QueryDetector(MMDetDetector):
     def read_maps(
         self, maps: list[Tensor], padded: Sequence[int], image: Tensor, size: Tensor, boxes: Tensor
     ) -> dict[str, Tensor]:
+        """Run the transformer on one image's feature maps, and select the queries."""
         maps = [level.contiguous() for level in maps]
         sample = data_sample(image.shape[:2], padded)
         return self.read_out(self.net.forward_transformer(maps, [sample]), maps[0], size, boxes)
@@ -44,7 +47,11 @@ class QueryDetector(MMDetDetector):
     def read_out(
         self, decoded: dict[str, Any], image_map: Tensor, size: Tensor, boxes: Tensor
     ) -> dict[str, Tensor]:
-        """Take the inputs of the network's head, and a (1, width, h, w) map."""
+        """Run the box head on the decoder's outputs, and return those of the selected queries.
+
+        ``image_map`` is (1, width, h, w), ``size`` is the (2,) original width and height, and
+        ``boxes`` are the (n, 4) given boxes in those pixels.
+        """
         head_inputs = [decoded[key] for key in ('hidden_states', 'references') if key in decoded]
         logits, found = (layers[-1][0].float() for layers in self.net.bbox_head(*head_inputs))
         if len(logits[0]) == len(self.classes):
@@ -78,8 +85,8 @@ def average_to_grid(maps: Tensor, size: int) -> Tensor:
 def assign_queries(found: Tensor, given: Tensor) -> Tensor:
     """Return (n,) a query for each given box, one to one by DETR's box cost.
 
-    Boxes are centre and size, in shares of the image. If the queries run out, the remaining boxes
-    share their closest.
+    Boxes are normalised cx, cy, w, h. If the queries run out, each remaining box shares its
+    closest.
     """
     rows, columns = assign(cost := box_cost(given, found))
     queries = cost.argmin(1)

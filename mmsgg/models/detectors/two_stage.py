@@ -14,7 +14,7 @@ from .mmdet_net import data_sample
 
 @MODELS.register_module()
 class TwoStageDetector(MMDetDetector):
-    """Faster R-CNN and its like. With given boxes, it skips its RPN.
+    """An adapter for mmdet's Faster R-CNN and similar detectors. Only SGDet runs the RPN.
 
     In SGDet, given boxes join the proposals. After the network's own per-class NMS
     (``net.test_cfg.rcnn``), each proposal keeps only its best surviving class.
@@ -23,12 +23,13 @@ class TwoStageDetector(MMDetDetector):
         pyramid: (cells, channels) the levels from which boxes are pooled, row by row.
         grids: (1, L, 3) height, width and stride of each level.
         input_size: (1, 2) width and height of the resized image.
-        objects: (n, width) what its classifier sees of each box.
+        objects: (n, width) the RoI features that the box head classifies.
         logits: (n, C + 1).
         detections, class_boxes: In SGDet.
     """
 
     def describe_outputs(self) -> dict[str, int]:
+        """Return the widths of the outputs; raise ``InputError`` without a shared-FC box head."""
         head = getattr(self.net, 'roi_head', None)
         if head is None or not hasattr(head.bbox_head, 'shared_fcs'):
             raise InputError(
@@ -49,6 +50,7 @@ class TwoStageDetector(MMDetDetector):
     def read_maps(
         self, maps: list[Tensor], padded: Sequence[int], image: Tensor, size: Tensor, boxes: Tensor
     ) -> dict[str, Tensor]:
+        """Run the box head on one image's given boxes or, in SGDet, on the RPN's proposals too."""
         levels = list(zip(maps, self.strides, strict=False))
         outputs = {
             'pyramid': torch.cat([level[0].permute(1, 2, 0).flatten(0, 1) for level, _ in levels]),

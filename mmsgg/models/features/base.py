@@ -11,7 +11,7 @@ from ..detectors import Detector
 
 @dataclass(frozen=True)
 class Features:
-    """What a relation head reads.
+    """The object and pair features that a relation head takes as input.
 
     Attributes:
         objects: (n, object_dim); without pixels the width is 0.
@@ -40,6 +40,7 @@ class FeatureExtractor(nn.Module):
         """Take starting weights from the loaded detector, if any fit."""
 
     def forward(self, batch: Batch) -> Features:
+        """Compute the features of the batch's n objects from ``batch.features``."""
         raise NotImplementedError
 
 

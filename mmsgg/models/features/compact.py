@@ -26,9 +26,9 @@ class CompactFeatures(FeatureExtractor):
     Args:
         channels: The widths of the detector's outputs.
         pair_dim: With 0 there are no pair features, and no map is needed.
-        visual_gain: Scales them on the way to the head. Below 1, pixels are learned more slowly
-            than labels and geometry, and so overfit a small dataset less.
-        classifier_gain: Scales them on the way to the SGCls classifier.
+        visual_gain: Scales the visual features on the way to the head. Below 1, pixels are learned
+            more slowly than labels and geometry, and so overfit a small dataset less.
+        classifier_gain: Scales the visual features on the way to the SGCls classifier.
     """
 
     def __init__(
@@ -68,6 +68,7 @@ class CompactFeatures(FeatureExtractor):
             self.classify = nn.Linear(channels['objects'], with_background(num_classes))
 
     def forward(self, batch: Batch) -> Features:
+        """Project the object features, and classify them if neither labels nor logits exist."""
         objects, losses = batch.boxes[:, :0], {}
         if self.crops is not None and self.project is not None:
             crops = self.crops(batch.features['objects'].float())
@@ -103,4 +104,5 @@ class _Standardise(BatchNorm):
         super().__init__(channels, eps=1e-3, affine=False)
 
     def forward(self, input: Tensor) -> Tensor:
+        """Normalise (n, channels) rows, and divide them by the square root of their width."""
         return super().forward(input) * self.num_features**-0.5

@@ -33,6 +33,7 @@ class FrozenFeatures(FeatureExtractor):
         self.num_classes, self.labels_given = num_classes, labels_given
 
     def forward(self, batch: Batch) -> Features:
+        """Return the detector's object features in float32, with pair features of width 0."""
         objects = batch.features['objects'].float()
         if self.labels_given or 'logits' in batch.features:
             probs = class_probs(batch, self.num_classes, self.labels_given)

@@ -23,7 +23,7 @@ CHUNK = 256
 
 @MODELS.register_module()
 class FullFeatures(FeatureExtractor):
-    """Pools boxes and unions from the pyramid of a :class:`TwoStageDetector`.
+    """RoI features of boxes and union boxes, from the FPN of a :class:`TwoStageDetector`.
 
     An object's feature is its pooled box under a trainable copy of the detector's box layers. A
     pair's is its union, pooled from every level and merged by a convolution, plus a convolution
@@ -66,6 +66,7 @@ class FullFeatures(FeatureExtractor):
         self.to(memory_format=torch.channels_last)
 
     def copy_from(self, detector: Detector) -> None:
+        """Initialise the box and the union branch from the detector's fully connected layers."""
         assert isinstance(detector, TwoStageDetector)
         source = list(detector.box_layers().parameters())
         for layers in (self.box_layers, self.union_layers):
@@ -80,6 +81,7 @@ class FullFeatures(FeatureExtractor):
                 weight.data.copy_(start)
 
     def forward(self, batch: Batch) -> Features:
+        """Pool (n, dim) RoI features, each from its FPN level. Unions are pooled on demand."""
         sizes, grids = batch.features['input_size'][batch.images], batch.features['grids']
         boxes = batch.unit_boxes * sizes.repeat(1, 2)
         pool = partial(align_regions, batch.features['pyramid'].float(), grids, size=POOL_SIZE)

@@ -1,4 +1,4 @@
-"""Numbers that describe boxes. All boxes here are x1, y1, x2, y2 in shares of the image."""
+"""Geometric features. All boxes here are x1, y1, x2, y2, normalised by the image size."""
 
 import torch
 from torch import Tensor
@@ -21,7 +21,7 @@ def union(a: Tensor, b: Tensor) -> Tensor:
 
 
 def intersection(a: Tensor, b: Tensor) -> Tensor:
-    """Return (..., 4) common parts. Along an axis with a gap, the end lies before the start."""
+    """Return (..., 4) intersections. Along an axis with a gap, the end precedes the start."""
     return torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], dim=-1)
 
 
@@ -32,7 +32,7 @@ def overlap(a: Tensor, b: Tensor) -> Tensor:
 
 
 def area(boxes: Tensor) -> Tensor:
-    """From (..., 4) to (...); 0 for a box that ends before it starts."""
+    """Return the areas of (..., 4) boxes; 0 for a box that ends before it starts."""
     return (boxes[..., 2:] - boxes[..., :2]).clamp(min=0).prod(-1)
 
 
@@ -43,7 +43,7 @@ def iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def pair_code(subjects: Tensor, objects: Tensor) -> Tensor:
-    """Return (m, 36) numbers of about unit size: where the two boxes are, and how they relate."""
+    """Return (m, 36) features of about unit scale: both boxes, and their relative geometry."""
     boxes = torch.stack(
         [subjects, objects, union(subjects, objects), intersection(subjects, objects)]
     )

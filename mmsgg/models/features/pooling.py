@@ -11,7 +11,7 @@ def pool_regions(maps: Tensor, images: Tensor, boxes: Tensor) -> Tensor:
     Args:
         maps: (B, h, w, C), each spanning its whole image.
         images: (m,) the map of each box.
-        boxes: (m, 4) in shares of the image. An empty one gives zeros.
+        boxes: (m, 4) normalised by the image size. An empty one gives zeros.
 
     Returns:
         (m, C).

@@ -37,7 +37,7 @@ class Attention(nn.Module):
         Args:
             places: (k,) the group of each token, and (k,) its slot in it.
             shape: The number of groups B, and of slots T.
-            bonus: From a range of query slots to their (B, range, T) addition to the logits.
+            bonus: Maps a slice of query slots to the (B, slice, T) bias on their attention logits.
         """
         padding = tokens.new_full(shape, MASKED).index_put_(places, tokens.new_zeros(()))[:, None]
 
@@ -73,6 +73,7 @@ class _Layer(nn.Module):
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, tokens: Tensor, attend: Callable[..., Tensor]) -> Tensor:
+        """Apply ``attend`` and the feed-forward network to (k, width) tokens, with post-norm."""
         attended = attend(*self.project(tokens).chunk(3, dim=1), self.dropout.p * self.training)
         tokens = self.first_norm(tokens + self.dropout(self.output(attended)))
         return self.second_norm(tokens + self.dropout(self.feedforward(tokens)))

@@ -8,7 +8,7 @@ from ..ops.tally import Tally
 
 
 class Cause(nn.Module):
-    """Passes (k, dim) rows through; while ``removed``, gives their running mean instead."""
+    """An input on which TDE intervenes, by replacing it with its running mean from training."""
 
     mean: Tensor
     filled: Tensor
@@ -20,12 +20,13 @@ class Cause(nn.Module):
         self.register_buffer('filled', torch.zeros(1, 1))
 
     def forward(self, rows: Tensor) -> Tensor:
+        """Return the (k, dim) rows, or their running mean while ``removed`` is set."""
         if self.training:
             self.seen.add(rows)
         return self.mean.to(rows.dtype).expand_as(rows) if self.removed else rows
 
     def update(self, rate: float) -> None:
-        """Move the mean at ``rate``; faster at first, so that its start at 0 leaves no trace."""
+        """Update the running mean at ``rate``, with a bias correction for its start at 0."""
         mean, count = self.seen.take()
         share = rate * (count > 0)
         self.filled.lerp_(torch.ones_like(share), share)

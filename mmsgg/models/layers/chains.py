@@ -15,7 +15,7 @@ class Chains(Ordering):
     one, and so on, with longer images first.
 
     Args:
-        keys: (n,) each image's sequence runs from its highest key down.
+        keys: (n,) sort keys. Each image's objects are ordered from the highest key down.
     """
 
     def __init__(self, batch: Batch, keys: Tensor) -> None:
@@ -30,6 +30,7 @@ class Chains(Ordering):
         super().__init__(order, running.sum(1).tolist())
 
     def from_parents(self, step: int, values: Tensor) -> Tensor:
+        """Keep the rows of the sequences that reach ``step``; a parent is the previous object."""
         return values[: self.steps[step]]
 
     def run(self, lstm: nn.LSTM, packed: Tensor) -> Tensor:

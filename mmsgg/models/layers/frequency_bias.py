@@ -45,7 +45,7 @@ class FrequencyBias(nn.Module):
             as in ST-SGG's plain runs, and does not shape pseudo-labels.
         weight: Scales the starting table. A head that trained without it has learned most of the
             prior already, so the full weight counts it twice.
-        dropout: On its output, in training.
+        dropout: The dropout rate on the bias, in training.
         own_loss: Train it to predict on its own too, as TDE does.
     """
 
@@ -67,10 +67,11 @@ class FrequencyBias(nn.Module):
         self.table = nn.Parameter(table.flatten(0, 1), requires_grad=in_training)
 
     def forward(self, logits: Tensor, pair_labels: Tensor) -> Tensor:
-        """Take (m, P + 1) logits and the (m, 2) classes of subject and object."""
+        """Add the bias to (m, P + 1) logits, given the (m, 2) subject and object classes."""
         return logits + self.dropout(self._rows(pair_labels))
 
     def losses(self, pair_labels: Tensor, labels: Tensor) -> dict[str, Tensor]:
+        """With ``own_loss``, return the cross-entropy of the bias alone on the (m,) ``labels``."""
         if not self.own_loss:
             return {}
         return {'loss_frequency': mean_cross_entropy(self._rows(pair_labels), labels)}

@@ -14,7 +14,7 @@ from .word_table import WordTable
 
 
 class GraphInput(nn.Module):
-    """The first features of objects and pairs, for heads that pass messages between them."""
+    """Computes the initial features of objects and pairs, for message-passing heads."""
 
     def __init__(
         self, objects: ObjectInput, pair_dim: int, hidden_dim: int, output_dim: int, dropout: float
@@ -39,7 +39,7 @@ class GraphInput(nn.Module):
     def forward(
         self, batch: Batch, features: Features, pairs: Tensor, labels: Tensor
     ) -> tuple[Tensor, Tensor]:
-        """Return (n, output_dim) and (m, output_dim), given the (n,) labels decided so far."""
+        """Return (n, output_dim) object and (m, output_dim) pair features, given (n,) labels."""
         objects, of_pairs = self.by_chunk(batch, features, labels)
         return objects, torch.cat([of_pairs(chunk) for chunk in in_chunks(pairs)])
 

@@ -23,7 +23,7 @@ class HighwayLSTMCell(nn.Module):
         nn.init.ones_(self.recurrent.bias[hidden_dim : (1 + sources) * hidden_dim])
 
     def forward(self, projected: Tensor, state: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        """Take the inputs and the sources' (k, sources * H) states and memories; return (k, H)."""
+        """Return the new (k, H) hidden and cell state, from the sources' (k, sources * H) ones."""
         gates, carried = projected.split(self.input_width - self.hidden_dim, dim=1)
         gates = (gates + self.recurrent(state)).split(self.hidden_dim, dim=1)
         write, *forget, candidate, read, highway = gates

@@ -17,8 +17,11 @@ Runs = list[tuple[int, list[Tensor] | None]]
 
 
 class MessageStep(nn.Module):
-    """BGNN's gated step. Its four routes are pair to subject, pair to object, subject to pair and
-    object to pair. It has two halves, because only the second depends on a neck."""
+    """One step of BGNN's gated message passing.
+
+    Its four routes are pair to subject, pair to object, subject to pair and object to pair. Sending
+    is separate from collecting, because only the latter depends on a neck's edge weights.
+    """
 
     bias: Tensor
 
@@ -33,7 +36,7 @@ class MessageStep(nn.Module):
         self.update_objects, self.update_pairs = (nn.Linear(width, hidden_dim) for _ in range(2))
 
     def runs(self, groups: list[int]) -> Runs:
-        """From the sizes of the runs of pairs of one type, return how :meth:`send` takes them."""
+        """Return all pairs as one run for :meth:`send`, since messages here have no types."""
         return [(sum(groups), None)]
 
     def send(
@@ -104,6 +107,7 @@ class TypedMessageStep(MessageStep):
         self.register_buffer('end_types', ends, persistent=False)
 
     def runs(self, groups: list[int]) -> Runs:
+        """Return the number of pairs and the four routes' matrices for each pair type present."""
         present = [kind for kind, size in enumerate(groups) if size] or [0]
         mixtures = self.mixtures.take_along_dim(self.end_types[:, present], dim=1)
         matrices = (mixtures @ self.bases.flatten(2)).unflatten(2, self.bases.shape[2:]).mT

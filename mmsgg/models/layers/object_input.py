@@ -10,10 +10,11 @@ from .word_table import WordTable
 
 
 class ObjectInput(nn.Module):
-    """What most heads start from: [box feature, expected word vector, position], (n, dim).
+    """The object representation from which most heads start.
 
     Args:
-        momentum: Of the position's batch norm. The papers' 0.001 needs thousands of steps.
+        momentum: The momentum of the position embedding's batch norm. The papers' 0.001 needs
+            thousands of steps.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class ObjectInput(nn.Module):
         )
 
     def forward(self, batch: Batch, features: Features) -> Tensor:
+        """Return (n, dim): RoI feature, probability-weighted word vector and box embedding."""
         words = features.class_probs @ self.words.weight
         return torch.cat(
             [features.objects, words, self.position(box_code(batch.inclusive_boxes))], dim=1

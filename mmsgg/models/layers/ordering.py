@@ -2,9 +2,10 @@ from torch import Tensor
 
 
 class Ordering:
-    """A batch's objects in steps, such that each one's parent is in the step before.
+    """An order in which a recurrent network visits a batch's objects, parents before children.
 
-    Packed order is the first step's objects, then the second's, and so on.
+    Each object's parent is in the step before its own. Packed order is the first step's objects,
+    then the second's, and so on.
 
     Args:
         order: (n,) the object at each place of the packed order.
@@ -15,11 +16,13 @@ class Ordering:
         self.steps, self._order, self._inverse = steps, order, order.argsort()
 
     def pack(self, flat: Tensor) -> Tensor:
+        """Reorder (n, ...) rows from batch order to packed order."""
         return flat.index_select(0, self._order)
 
     def unpack(self, packed: Tensor) -> Tensor:
+        """Reorder (n, ...) rows from packed order back to batch order."""
         return packed.index_select(0, self._inverse)
 
     def from_parents(self, step: int, values: Tensor) -> Tensor:
-        """Given a row for each object of the step before, return its parent's for each of this."""
+        """Return the parent's row for each object of ``step``, from the previous step's rows."""
         raise NotImplementedError

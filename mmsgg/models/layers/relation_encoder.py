@@ -27,11 +27,11 @@ class RelationEncoder(nn.Module):
         )
 
     def forward(self, ends: Tensor) -> Tensor:
-        """From (m, 2, object_dim) to (m, dim)."""
+        """Encode (m, 2, object_dim) subject and object features as (m, dim) relation features."""
         return self.rest(self.first(F.layer_norm(ends, ends.shape[2:]).flatten(1)))
 
     def among(self, objects: Tensor) -> Callable[[Tensor], Tensor]:
-        """Return the same function for (m, 2) pairs of the (n, object_dim) ``objects``."""
+        """Return a function that encodes (m, 2) index pairs of the (n, object_dim) ``objects``."""
         objects = F.layer_norm(objects, objects.shape[1:])
         first = pair_linear(self.first, objects, objects)
         return lambda pairs: self.rest(first(pairs))

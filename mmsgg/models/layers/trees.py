@@ -35,10 +35,14 @@ class Trees(Ordering):
         self._slots = (2 * parent_places + sides).split(self.steps)
 
     def from_parents(self, step: int, values: Tensor) -> Tensor:
+        """Gather the parent's row for each node at depth ``step``; roots keep their own rows."""
         return values.index_select(0, self._parents[step]) if step else values
 
     def from_children(self, step: int, values: Tensor) -> Tensor:
-        """Given (k, H) rows for the step after, return [left child's, right child's] or zeros."""
+        """Return the left and right child's rows, side by side, for each node at depth ``step``.
+
+        ``values`` holds the (k, H) rows of the next depth. A missing child gives zeros.
+        """
         both = values.new_zeros(2 * self.steps[step], values.size(1))
         if step + 1 < len(self.steps):
             both = both.index_copy(0, self._slots[step + 1], values)

@@ -18,10 +18,11 @@ class WordTable(nn.Embedding):
 
     @torch.no_grad()
     def fill(self, vectors: Tensor) -> None:
+        """Copy (C, dim) word vectors into the table. The background row keeps its values."""
         self.weight[: len(vectors)] = vectors
 
 
 class PredicateTable(WordTable):
-    """The same, of the predicates."""
+    """A trainable embedding of the predicates, with one more row for background."""
 
     names = 'predicates'

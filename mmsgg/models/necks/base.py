@@ -15,7 +15,7 @@ from ..spec import HeadSpec
 
 @dataclass(frozen=True)
 class Graph:
-    """What a neck sees of one round.
+    """The input of a neck in one round of message passing.
 
     Attributes:
         objects: (n, input_dim) the head's states, without gradient.
@@ -37,8 +37,8 @@ class Edges:
 
     Attributes:
         weights: (m,) the factor on each pair's messages to its two objects.
-        counts: (m,) how much each pair counts in the number by which an object divides their sum.
-        loss: The neck's own, in training.
+        counts: (m,) each pair's contribution to the count by which an object averages its messages.
+        loss: The neck's auxiliary loss, in training.
         open_pairs: (m,) mask of the pairs that may be pseudo-labelled, if the neck decides that.
     """
 
@@ -54,17 +54,18 @@ class Edges:
 
 
 class Neck(nn.Module):
-    """Weighs the edges of one round of any head that passes messages.
+    """Predicts the edge weights for one round of any message-passing head.
 
     The head builds it with ``spec``, the ``input_dim`` of its states and its ``hidden_dim``.
     """
 
     def forward(self, graph: Graph) -> Edges:
+        """Return the weights of the m edges, and the neck's loss if ``graph.annotated`` is set."""
         raise NotImplementedError
 
 
 class SymbolicCode(nn.Module):
-    """(m, hidden_dim) from the positions and the expected word vectors of a pair's two ends."""
+    """Embeds a pair from the boxes and the class probabilities of its subject and object."""
 
     def __init__(self, spec: HeadSpec, hidden_dim: int) -> None:
         super().__init__()
@@ -76,12 +77,14 @@ class SymbolicCode(nn.Module):
         self.join = nn.Linear(2 * (width + spec.word_dim), hidden_dim)
 
     def forward(self, graph: Graph) -> Tensor:
+        """Return (m, hidden_dim) embeddings, which use no visual features."""
         position = self.position(box_code(graph.batch.inclusive_boxes))
         codes = torch.cat([position, graph.features.class_probs @ self.words.weight], dim=1).relu()
         return pair_linear(self.join, codes, codes)(graph.pairs)
 
 
 def normed_linear(input_dim: int, output_dim: int) -> nn.Module:
+    """Return a pre-activation block of LayerNorm, ReLU and a linear layer."""
     return nn.Sequential(nn.LayerNorm(input_dim), nn.ReLU(), nn.Linear(input_dim, output_dim))
 
 

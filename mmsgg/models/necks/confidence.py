@@ -27,6 +27,7 @@ class ConfidenceEstimator(Neck):
         self.slope = nn.Parameter(torch.tensor(3.12))
 
     def forward(self, graph: Graph) -> Edges:
+        """Weight edges by their confidence; in training, add its binary and multi-label losses."""
         joined = torch.cat([self.visual(graph.relations), self.symbolic(graph)], dim=1)
         predicates = self.predicates(joined)
         related = self.related(predicates)[:, 0].float()

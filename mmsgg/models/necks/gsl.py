@@ -18,7 +18,7 @@ class GSL(Neck):
     weighs and counts s, its expected value.
 
     Args:
-        temperature: Of the relaxed draw that gives the gradient.
+        temperature: The temperature of the Gumbel-sigmoid relaxation that gives the gradient.
         gates_candidates: Whether only kept edges may be pseudo-labelled.
     """
 
@@ -42,6 +42,7 @@ class GSL(Neck):
         )
 
     def forward(self, graph: Graph) -> Edges:
+        """Sample binary edges in training, with a focal loss; else return their probabilities."""
         visual = self.visual(graph.objects)
         ends = [visual.index_select(0, end) for end in graph.pairs.unbind(1)]
         joined = torch.cat([*ends, self.symbolic(graph)], dim=1)

@@ -17,7 +17,7 @@ PADDED_WORK = 2**30
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """Like ``F.linear``."""
+    """Compute ``F.linear``, through oneDNN for large float32 products on a CPU with AVX-512."""
     if (
         not (WIDE_CPU and rows.is_cpu and rows.dtype == weight.dtype == torch.float32)
         or torch.is_autocast_enabled('cpu')
@@ -35,9 +35,10 @@ def linear(rows: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 class Linear(nn.Linear):
-    """``nn.Linear`` through :func:`linear`."""
+    """An ``nn.Linear`` that is faster for large inputs on a CPU with AVX-512."""
 
     def forward(self, input: Tensor) -> Tensor:
+        """Map (..., in_features) to (..., out_features) with :func:`linear`."""
         return linear(input, self.weight, self.bias)
 
 

@@ -7,7 +7,7 @@ from ..segments import sum_in_group
 
 
 class Tally(nn.Module):
-    """Sums of rows by group, gathered in a step and taken over all ranks after it."""
+    """Accumulates rows by group during a step, and averages them over all ranks after it."""
 
     sums: Tensor
 
@@ -22,7 +22,10 @@ class Tally(nn.Module):
         self.sums += sum_in_group(groups, F.pad(rows.float(), (0, 1), value=1), len(self.sums))
 
     def take(self) -> tuple[Tensor, Tensor]:
-        """Return the (groups, width) means, 0 without rows, and (groups, 1) counts; start anew."""
+        """Return the (groups, width) means and (groups, 1) counts over all ranks, and reset.
+
+        The mean of an empty group is 0.
+        """
         all_reduce(self.sums)
         counts = self.sums[:, -1:].clone()
         means = self.sums[:, :-1] / counts.clamp(min=1)

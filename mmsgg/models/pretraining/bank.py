@@ -7,11 +7,14 @@ KEY_RANGE = 2**32
 
 
 class Objects(NamedTuple):
+    """The detector features of n objects, with their labels and the keys of their images."""
+
     features: Tensor  # (n, width)
     labels: Tensor  # (n,)
     image_keys: Tensor  # (n,) as Batch.keys
 
     def take(self, rows: Tensor) -> Objects:
+        """Return the objects that an index tensor or a mask selects."""
         return Objects(*(part[rows] for part in self))
 
 
@@ -30,6 +33,7 @@ class FeatureBank(nn.Module):
         self.register_buffer('codes', torch.empty(0, dtype=torch.long), persistent=False)
 
     def fill(self, objects: Objects) -> None:
+        """Replace the bank's contents by these objects, sorted by label and image."""
         codes, order = (objects.labels * KEY_RANGE + objects.image_keys).sort(stable=True)
         self.codes = codes.to(self.codes.device)
         self.features = objects.features[order].to(self.codes.device)
@@ -50,6 +54,7 @@ class FeatureBank(nn.Module):
         return drawn.where(choices[:, None] > 0, objects.features)
 
     def draw(self, count: int) -> Objects:
+        """Sample ``count`` objects from the bank, uniformly and with replacement."""
         rows = torch.randint(len(self.codes), (count,), device=self.codes.device)
         return Objects(
             self.features[rows], self.codes[rows] // KEY_RANGE, self.codes[rows] % KEY_RANGE

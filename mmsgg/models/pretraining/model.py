@@ -22,17 +22,17 @@ from .pretrainers import Pretrainer
 
 @MODELS.register_module()
 class EncoderPretraining(BaseSceneGraphModel):
-    """Teaches a relational encoder that a pair stays the same when its features are swapped.
+    """Pretrains SePiR's relational encoder to be invariant to swapping features within a class.
 
     It reads no relation. In SGDet the objects are the detections, and it reads no annotation at
     all; for a detector that finds no boxes they are the given ones, with their labels.
 
     Args:
-        merge_iou: Of the detections with one label, the most confident stands for all that it
-            overlaps by more than this. Their joint box is not needed: the encoder reads no box.
+        merge_iou: The IoU threshold of the per-class NMS that merges detections. Their joint box is
+            not needed: the encoder reads no box.
         min_confidence: A pair takes part if the product of its two scores is above this.
-        max_pairs: Per step and rank; of more, a random choice.
-        bank_size: Features per label and rank to swap with; those of the first images.
+        max_pairs: The most pairs per step and rank. If there are more, they are sampled at random.
+        bank_size: The most features per label and rank to swap with, taken from the first images.
     """
 
     learns_from = 'images'
@@ -57,9 +57,11 @@ class EncoderPretraining(BaseSceneGraphModel):
 
     @property
     def encoder(self) -> RelationEncoder:
+        """The relational encoder that is being pretrained, without its projector."""
         return self.pretrainer.network.encoder
 
     def before_training(self, scan: Scan) -> None:
+        """Fill the feature bank with up to ``bank_size`` objects per class, in one data pass."""
         held = torch.zeros(len(self.vocabulary.classes), dtype=torch.long)
 
         def collect(_: object, batch: Batch) -> Objects:
@@ -80,7 +82,7 @@ class EncoderPretraining(BaseSceneGraphModel):
         self.bank.fill(found)
 
     def select(self, batch: Batch) -> tuple[Objects, Tensor]:
-        """Return the batch's objects, and the (m, 2) pairs that merging and the cut leave."""
+        """Return the batch's objects, and the (m, 2) pairs left by NMS and ``min_confidence``."""
         batch = self.extract_feat(batch)
         pairs, labels = all_pairs(batch), batch.labels
         if self.task == 'sgdet':
@@ -96,6 +98,7 @@ class EncoderPretraining(BaseSceneGraphModel):
         return Objects(batch.features['objects'].float(), labels, batch.keys[batch.images]), pairs
 
     def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the loss between original and feature-swapped pairs, and collapse measures."""
         objects, pairs = self.select(batch)
         pairs = pairs[torch.randperm(len(pairs), device=pairs.device)[: self.max_pairs]]
         # Every rank must take part in every step, and batch norm needs two rows.

@@ -57,12 +57,12 @@ class Network(nn.Module):
         self.projector = _part('NonLinearNeck', **_neck(*widths, layers=3, last_norm=True))
 
     def forward(self, views: Tensor) -> Tensor:
-        """From (V, m, 2, object_dim) to (V, m, dim)."""
+        """Encode and project V views of m pairs, from (V, m, 2, object_dim) to (V, m, dim)."""
         return self.projector([self.encoder(views.flatten(0, 1))])[0].unflatten(0, views.shape[:2])
 
 
 class Pretrainer(nn.Module):
-    """Trains ``network.encoder``. The model supplies ``encoder``."""
+    """The base class of self-supervised losses. The model supplies the ``encoder`` to train."""
 
     def __init__(self, encoder: RelationEncoder) -> None:
         super().__init__()
@@ -84,7 +84,7 @@ def _contrastive_head(temperature: float) -> Any:
 
 @MODELS.register_module()
 class SimCLR(Pretrainer):
-    """Tells a pair's other view from the views of all other pairs, over all ranks.
+    """Contrasts a pair's two views against the views of all other pairs, over all ranks.
 
     Args:
         mask_same_labels: Leave out the negatives whose two labels are the pair's own.
@@ -97,6 +97,7 @@ class SimCLR(Pretrainer):
         self.head, self.mask_same_labels = _contrastive_head(temperature), mask_same_labels
 
     def forward(self, views: Tensor, kinds: Tensor) -> Tensor:
+        """Return the InfoNCE loss, with each of the two views as an anchor."""
         z = gather(F.normalize(self.network(views).float(), dim=2).transpose(0, 1))
         groups = gather(kinds) if self.mask_same_labels else torch.arange(len(z), device=z.device)
         groups, flat = groups.repeat_interleave(2), z.flatten(0, 1)
@@ -106,7 +107,7 @@ class SimCLR(Pretrainer):
 
 @MODELS.register_module()
 class MoCo(Pretrainer):
-    """Tells a pair's other view, under an averaged network, from a queue of earlier ones.
+    """Contrasts a pair against a queue of earlier keys, which come from a momentum encoder.
 
     Args:
         momentum: The share of the trained weights that the average takes in each step.
@@ -127,6 +128,7 @@ class MoCo(Pretrainer):
         self.register_buffer('queue', F.normalize(torch.randn(queue_length, encoder.dim)))
 
     def forward(self, views: Tensor, kinds: Tensor) -> Tensor:
+        """Update the momentum encoder, compute the InfoNCE loss, and enqueue the new keys."""
         self.target.update_parameters(self.network)
         queries = F.normalize(self.network(views[:1])[0].float())
         keys = F.normalize(self.target(views[1:])[0].float())
@@ -149,22 +151,25 @@ class SimSiam(Pretrainer):
         )
 
     def targets(self, views: Tensor, projections: Tensor) -> Tensor:
+        """Return the (2, m, dim) targets, which here are the network's own projections."""
         return projections
 
     def forward(self, views: Tensor, kinds: Tensor) -> Tensor:
+        """Return the cosine loss between each view's prediction and the other view's target."""
         z = self.network(views)
         return self.head.loss(z.flatten(0, 1), self.targets(views, z).flip(0).flatten(0, 1))
 
 
 @MODELS.register_module()
 class BYOL(SimSiam):
-    """SimSiam whose targets come from an averaged network; ``momentum`` is as in :class:`MoCo`."""
+    """SimSiam with targets from a momentum encoder; ``momentum`` is as in :class:`MoCo`."""
 
     def __init__(self, encoder: RelationEncoder, momentum: float = 0.01) -> None:
         super().__init__(encoder)
         self.target = ExponentialMovingAverage(self.network, momentum)
 
     def targets(self, views: Tensor, projections: Tensor) -> Tensor:
+        """Update the momentum encoder, and return its (2, m, dim) projections of the views."""
         self.target.update_parameters(self.network)
         return self.target(views)
 
@@ -179,6 +184,7 @@ class BarlowTwins(Pretrainer):
         self.loss = _part('CrossCorrelationLoss', lambd=off_diagonal)
 
     def forward(self, views: Tensor, kinds: Tensor) -> Tensor:
+        """Return the loss on the (dim, dim) cross-correlation of the standardised projections."""
         z = gather(self.network(views).float().transpose(0, 1))
         first, second = F.batch_norm(z.flatten(1), None, None, training=True).chunk(2, dim=1)
         return self.loss((first.T @ second).float() / len(z))

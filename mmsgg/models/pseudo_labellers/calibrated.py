@@ -12,7 +12,7 @@ from .policy import Evidence, ThresholdPolicy, count_ratios, top_confidence, top
 
 @MODELS.register_module()
 class ClassThresholds(ThresholdPolicy):
-    """Fixed for each predicate, where the most confident ``share`` of its guesses begins."""
+    """A fixed threshold per predicate, which the top ``share`` of its predictions pass."""
 
     def __init__(self, statistics: Statistics, share: float = 0.01) -> None:
         super().__init__()
@@ -20,33 +20,41 @@ class ClassThresholds(ThresholdPolicy):
         self.register_buffer('thresholds', torch.ones(len(statistics.predicate_counts)))
 
     def calibrates_at(self, step: int) -> bool:
+        """Calibrate only before the first step."""
         return step == 0
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Set each threshold to the 1 - ``share`` quantile of its predicate's confidences."""
         count = len(self.thresholds)
         self.thresholds.copy_(top_confidences(confidences, guesses, self.share, count))
 
     def update(self, evidence: Evidence) -> None:
+        """Leave the thresholds as they were calibrated."""
         pass
 
 
 @MODELS.register_module()
 class ConstantThreshold(ClassThresholds):
-    """One for all predicates, where the most confident ``share`` of all guesses begins."""
+    """One fixed threshold, which the most confident ``share`` of all predictions pass."""
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Set every threshold to the 1 - ``share`` quantile of all confidences."""
         self.thresholds.copy_(top_confidence(confidences, self.share))
 
 
 @MODELS.register_module()
 class FrequencyWeightedThresholds(ClassThresholds):
-    """(1 - mix) x the class threshold + mix x the predicate's count over the highest count."""
+    """Class thresholds that are higher for frequent predicates.
+
+    Each is (1 - mix) x the class threshold + mix x the predicate's count over the highest count.
+    """
 
     def __init__(self, statistics: Statistics, share: float = 0.01, mix: float = 0.5) -> None:
         super().__init__(statistics, share)
         self.mix, self.ratios = mix, count_ratios(statistics)
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Compute the class thresholds, and mix in each predicate's relative frequency."""
         super().calibrate(confidences, guesses)
         self.thresholds.lerp_(self.ratios.to(self.thresholds), self.mix)
 
@@ -60,21 +68,24 @@ class RisingThresholds(ClassThresholds):
         self.exponent = 0.5 ** (1 / half_life)
 
     def update(self, evidence: Evidence) -> None:
+        """Move every threshold one step towards 1, whatever the evidence."""
         self.thresholds.pow_(self.exponent)
 
 
 @MODELS.register_module()
 class ValidationMeanThresholds(ClassThresholds):
-    """Each predicate's mean confidence, measured anew every ``interval`` steps."""
+    """Thresholds at each predicate's mean validation confidence, measured at intervals."""
 
     def __init__(self, statistics: Statistics, interval: int = 100) -> None:
         super().__init__(statistics)
         self.interval = interval
 
     def calibrates_at(self, step: int) -> bool:
+        """Calibrate before the first step, and then every ``interval`` steps."""
         return step % self.interval == 0
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Set each threshold to the mean confidence of the pairs predicted as its predicate."""
         # A predicate that is never guessed keeps its threshold.
         device = self.thresholds.device
         self.thresholds.scatter_reduce_(

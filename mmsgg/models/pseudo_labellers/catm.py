@@ -51,12 +51,18 @@ class CATM(ThresholdPolicy):
         self.register_buffer('thresholds', torch.full_like(ratios, first))
 
     def calibrates_at(self, step: int) -> bool:
+        """Calibrate only before the first step, and only if ``initial`` is 'validation'."""
         return step == 0 and self.initial == 'validation'
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
+        """Start each threshold at the 99th percentile of its predicate's confidences."""
         self.thresholds.copy_(top_confidences(confidences, guesses, 0.01, len(self.thresholds)))
 
     def update(self, evidence: Evidence) -> None:
+        """Raise the thresholds that a candidate passed, and lower those that all failed.
+
+        A predicate without candidates in this step keeps its threshold.
+        """
         rising = evidence.passing > 0
         narrow = rising & (not self.follow_all)
         total = torch.where(narrow, evidence.passing_confidence, evidence.candidate_confidence)

@@ -33,19 +33,20 @@ class ThresholdPolicy(nn.Module):
         return False
 
     def calibrate(self, confidences: Tensor, guesses: Tensor) -> None:
-        """Set thresholds from the (k,) best predicates of the validation images' pairs."""
+        """Set thresholds from the (k,) confidences and predicted labels of validation pairs."""
         raise NotImplementedError
 
 
 @MODELS.register_module()
 class FixedThreshold(ThresholdPolicy):
-    """One given value for all predicates."""
+    """The same given threshold for all predicates, throughout training."""
 
     def __init__(self, statistics: Statistics, value: float) -> None:
         super().__init__()
         self.register_buffer('thresholds', torch.ones(len(statistics.predicate_counts)) * value)
 
     def update(self, evidence: Evidence) -> None:
+        """Leave the thresholds at their given value."""
         pass
 
 
@@ -57,7 +58,10 @@ def top_confidence(confidences: Tensor, share: float) -> Tensor:
 
 
 def top_confidences(confidences: Tensor, guesses: Tensor, share: float, predicates: int) -> Tensor:
-    """Return (P,) :func:`top_confidence` by guessed class; that of all for one never guessed."""
+    """Return (P,) :func:`top_confidence` for each predicted class.
+
+    A predicate that is never predicted gets the value over all predictions.
+    """
     overall = top_confidence(confidences, share)
     classes = (confidences[guesses == predicate] for predicate in range(predicates))
     return torch.stack([top_confidence(own, share) if len(own) else overall for own in classes])

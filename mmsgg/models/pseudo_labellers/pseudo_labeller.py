@@ -27,7 +27,8 @@ class PseudoLabeller(nn.Module):
 
     Attributes:
         counts: (P,) pseudo-labels given so far, over all ranks.
-        teacher: The ``features`` and ``relation_head`` whose logits it wants, if not the model's.
+        teacher: The ``features`` and ``relation_head`` of a teacher, if the logits are not to come
+            from the model itself.
     """
 
     counts: Tensor
@@ -52,7 +53,7 @@ class PseudoLabeller(nn.Module):
         self.register_buffer('pending', torch.zeros(5, predicates), persistent=False)
 
     def attach(self, student: nn.ModuleDict) -> None:
-        """See the model's ``features`` and ``relation_head``, when built and before training."""
+        """Receive the model's ``features`` and ``relation_head`` when built and before training."""
 
     @torch.no_grad()
     def forward(
@@ -79,7 +80,7 @@ class PseudoLabeller(nn.Module):
         return labels, candidate.index_copy_(0, rows, chosen)
 
     def propose(self, logits: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the (m,) confidences that meet the thresholds, and the (m,) predicates."""
+        """Return (m,) confidences to compare with the thresholds, and the (m,) predicates."""
         return best_foreground(logits)
 
     def eligible(self, batch: Batch, pairs: Tensor) -> Tensor:

@@ -16,14 +16,14 @@ from .pseudo_labeller import PseudoLabeller
 
 @MODELS.register_module()
 class TeacherLabeller(PseudoLabeller):
-    """Takes its labels from a frozen copy of the model as the stage found it.
+    """Takes pseudo-labels from a frozen copy of the model, made at the start of the stage.
 
     A pair that the copy thinks related gets the predicate that ``RecallBalance`` would choose. On
     the student's own logits that correction would feed on itself.
 
     Args:
-        strength: Of that correction.
-        threshold: The least probability of being related.
+        strength: The strength of that correction.
+        threshold: The minimum probability of being related.
     """
 
     worth: Tensor
@@ -38,6 +38,7 @@ class TeacherLabeller(PseudoLabeller):
         self.register_buffer('started', torch.tensor(False))
 
     def attach(self, student: nn.ModuleDict) -> None:
+        """Create the teacher on the first call, and copy the student's weights on the second."""
         if self.teacher is None:
             self.teacher = copy.deepcopy(student).requires_grad_(False).eval()
         elif not self.started:  # a resumed run has its teacher from the checkpoint
@@ -45,8 +46,10 @@ class TeacherLabeller(PseudoLabeller):
             self.started.fill_(True)
 
     def train(self, mode: bool = True) -> Self:
+        """Stay in evaluation mode whatever ``mode`` is, so that the teacher uses no dropout."""
         return super().train(False)
 
     def propose(self, logits: Tensor) -> tuple[Tensor, Tensor]:
+        """Return (m,) 1 - P(background), and the best predicates after weighting by rarity."""
         probs = foreground_probs(logits)
         return probs.sum(1), (probs * self.worth).argmax(1)

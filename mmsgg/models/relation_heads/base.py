@@ -13,15 +13,16 @@ from ..features import Features
 
 @dataclass(frozen=True)
 class HeadOutput:
-    """What a head returns.
+    """The predictions of a relation head for n objects and m pairs.
 
     Attributes:
         predicate_logits: (m, P + 1), background last.
-        object_labels: (n,) the classes on which those logits rest; never background.
-        object_logits: (n, C + 1), or None where the given or the detector's labels stand.
+        object_labels: (n,) the object classes on which those logits are conditioned; never
+            background.
+        object_logits: (n, C + 1), or None if the head keeps the given or the detector's labels.
         losses: The head's own extra losses. Their names contain 'loss'.
         open_pairs: (m,) mask of the pairs that may be pseudo-labelled, if a neck decides that.
-        label_losses: From the (m,) labels that the pairs are trained on, to further losses.
+        label_losses: A function from the pairs' (m,) training labels to further losses.
         relation_features: (m, relation_dim). The model adds them where something reads them.
     """
 
@@ -63,11 +64,12 @@ class RelationHead(nn.Module):
         return 5 * pair_dim
 
     def last_layers(self) -> list[nn.Module]:
-        """Return what fine-tuning trains."""
+        """Return the layers that fine-tuning trains; by default the classifier alone."""
         return [self._classifier()]
 
     @property
     def relation_dim(self) -> int:
+        """The width of the relation features, which are the input of ``classify``."""
         layers: Iterator[Any] = self._classifier().modules()
         return next(layer.in_features for layer in layers if hasattr(layer, 'in_features'))
 

@@ -36,8 +36,8 @@ class BGNNHead(RelationHead):
 
     Args:
         neck: Supplied by the model, from ``model.neck``. Without one, all edges weigh the same.
-        hidden_dim: Of the states. The inputs are four times as wide.
-        context_dropout: On the objects' inputs. The paper has none.
+        hidden_dim: The width of the hidden states. The inputs are four times as wide.
+        context_dropout: The dropout rate on the objects' inputs. The paper has none.
     """
 
     def __init__(
@@ -72,13 +72,18 @@ class BGNNHead(RelationHead):
             self.classify_objects = nn.Linear(hidden_dim, with_background(spec.num_classes))
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Count three hidden states, which all pairs keep between message-passing steps."""
         return 3 * self.classify.in_features
 
     def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int]]:
-        """Return the (m,) order in which the steps take the pairs, and the sizes of its runs."""
+        """Return the (m,) order in which to process the pairs, and the number of each type.
+
+        BGNN has one type of pair, so the order is unchanged.
+        """
         return torch.arange(len(pairs), device=pairs.device), [len(pairs)]
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Run the rounds of message passing, and classify the pairs' final states."""
         order, groups = self.arrange(features, pairs)
         pairs, back = pairs[order], order.argsort()
         scores, labels = features.class_probs[:, :-1].max(1)

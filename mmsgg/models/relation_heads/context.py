@@ -18,16 +18,17 @@ from .base import HeadOutput, RelationHead
 
 
 class ContextHead(RelationHead):
-    """Reads each image's objects with two recurrent encoders.
+    """The base of Motif and VCTree: recurrent encoders for the object and the edge context.
 
-    The first gives the context from which labels are decoded; the second, which sees those labels,
+    Object labels are decoded from the object context. The edge context, which sees those labels,
     gives the subject and object halves of every pair. The default widths are the papers'.
 
     Args:
-        joint_dim: Where those halves meet the pair's feature, if not at its own width.
-        decoder_dropout: On the label decoder's state.
-        context_dropout: On the inputs of both encoders and on the final context. The papers have
-            none; without it, the encoders learn a small dataset by heart.
+        joint_dim: The width at which those halves are multiplied with the union feature; by default
+            that feature's own.
+        decoder_dropout: The dropout rate on the label decoder's state.
+        context_dropout: The dropout rate on the inputs of both encoders and on the final context.
+            The papers have none; without it, the encoders overfit a small dataset.
         causal: Use TDE's readout, the sum of logits from the context and from the pair's feature,
             each with a loss of its own.
     """
@@ -83,12 +84,14 @@ class ContextHead(RelationHead):
         self.add_layers(hidden_dim)
 
     def add_layers(self, hidden_dim: int) -> None:
-        """Add what only this kind of head has."""
+        """Create a subclass's own layers. The constructor calls this last."""
 
     def last_layers(self) -> list[nn.Module]:
+        """Return the layer that joins the subject and object contexts, and the classifier."""
         return [self.join, self.classify]
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as pairs are scored in chunks, unless TDE's branches keep their own logits."""
         return 0 if self.causal is None else 4 * with_background(self.spec.num_predicates)
 
     def read(
@@ -99,7 +102,7 @@ class ContextHead(RelationHead):
         ordering: Ordering,
         teacher_forcing: bool,
     ) -> HeadOutput:
-        """Score the pairs.
+        """Encode the objects in the given ``ordering``, decode their labels and score the pairs.
 
         Args:
             teacher_forcing: Feed the ground-truth labels to the decoder in training, and apply
@@ -157,10 +160,11 @@ class LabelDecoder(nn.Module):
     def forward(
         self, ordering: Ordering, inputs: Tensor, truth: Tensor | None
     ) -> tuple[Tensor, Tensor]:
-        """Return logits and labels in packed order.
+        """Return (n, C + 1) logits and (n,) labels, in packed order.
 
-        A label is the true one if that is given and not background, else the most probable. In
-        training without ``truth``, children are shown one drawn from the probabilities instead.
+        A label is the ground truth if that is given and not background, else the most probable
+        class. In training without ``truth``, children are fed a label sampled from the
+        probabilities instead.
         """
         state = memory = inputs.new_zeros(ordering.steps[0], self.cell.hidden_dim)
         # One dropout mask serves all steps of an image.

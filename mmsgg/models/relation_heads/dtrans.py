@@ -25,9 +25,11 @@ class DTransHead(AttentionHead):
     max_boxes = 200
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Count the union features and tokens, since attention needs all pairs at once."""
         return 5 * pair_dim + 8 * self.embed_pairs.out_features
 
     def add_layers(self, hidden_dim: int) -> None:
+        """Create the pair embedding and the two attention layers among pairs."""
         width = 2 * hidden_dim
         self.widen = nn.Linear(width, self.spec.pair_dim)
         self.embed_pairs = nn.Linear(2 * self.spec.pair_dim, width)
@@ -36,6 +38,7 @@ class DTransHead(AttentionHead):
     def score(
         self, batch: Batch, features: Features, pairs: Tensor, context: Tensor, labels: Tensor
     ) -> Tensor:
+        """Return (m, P + 1) logits after self-attention among the pairs of each image."""
         unions = torch.cat([features.of_pairs(chunk) for chunk in in_chunks(pairs)])
         widened = self.widen(join_roles(self.roles(context), pairs))
         tokens = self.embed_pairs(torch.cat([widened, unions], dim=1))

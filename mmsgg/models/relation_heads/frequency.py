@@ -32,9 +32,11 @@ class FrequencyHead(RelationHead):
         self.register_buffer('table', table, persistent=False)
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as a table lookup needs no intermediate values."""
         return 0
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Look up each pair's log frequencies by the classes of its subject and object."""
         assert batch.labels is not None
         logits = self.table[*batch.labels[pairs].unbind(1)]
         if self.training:

@@ -80,6 +80,7 @@ class HetSGGHead(BGNNHead):
         )
 
     def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int]]:
+        """Return the (m,) order that sorts the pairs by type, and the number of each type."""
         types = (features.class_probs[:, :-1, None] * self.membership).sum(1).argmax(1)
         pair_types = types[pairs[:, 0]] * self.num_types + types[pairs[:, 1]]
         groups = pair_types.bincount(minlength=self.num_types**2).tolist()

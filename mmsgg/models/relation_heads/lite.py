@@ -25,12 +25,14 @@ class LiteHead(RelationHead):
     A pair depends on no third object. Its last logit alone decides whether it is related.
 
     Args:
-        object_width: Of an object's summary, from which its four projections are made.
-        pair_width: Of those, and of the relation features.
+        object_width: The width of an object's embedding, from which its four projections are made.
+        pair_width: The width of those projections, and of the relation features.
         word_noise: The deviation of the noise on word vectors in training. Classes with similar
             names then share what is learned about each.
-        visual_noise: That on the objects' features, by which it would else recognise each image.
-        reverse_weight: Of a second loss, in which (s, o) names the predicates of (o, s).
+        visual_noise: The deviation of the noise on object features in training, which keeps the
+            head from memorising images.
+        reverse_weight: The weight of an auxiliary loss in which (s, o) predicts the predicates of
+            (o, s).
     """
 
     exportable = True
@@ -67,9 +69,11 @@ class LiteHead(RelationHead):
         self.reverse = nn.Linear(pair_width, spec.num_predicates)
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as pairs are scored in chunks and only their logits are kept."""
         return 0
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Return logits whose first P columns are log P(predicate | the pair is related)."""
         assert batch.labels is not None
         words, looks, boxes = self.words(batch.labels), features.objects, batch.unit_boxes
         if self.training:

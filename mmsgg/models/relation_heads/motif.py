@@ -13,12 +13,15 @@ from .context import ContextHead
 
 
 class ChainEncoder(nn.Module):
+    """Motif's context encoder: a bidirectional LSTM and a projection to ``hidden_dim``."""
+
     def __init__(self, input_dim: int, hidden_dim: int) -> None:
         super().__init__()
         self.lstm = nn.LSTM(input_dim, hidden_dim, bidirectional=True)
         self.output = nn.Linear(2 * hidden_dim, hidden_dim)
 
     def forward(self, chains: Chains, packed: Tensor) -> Tensor:
+        """Map (n, input_dim) inputs to (n, hidden_dim) contexts, both in packed order."""
         return self.output(chains.run(self.lstm, packed))
 
 
@@ -29,5 +32,6 @@ class MotifHead(ContextHead):
     encoder = ChainEncoder
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Order the objects by the x of their centres, and score pairs with teacher forcing."""
         chains = Chains(batch, keys=batch.boxes[:, 0] + batch.boxes[:, 2])
         return self.read(batch, features, pairs, chains, teacher_forcing=True)

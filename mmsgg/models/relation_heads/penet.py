@@ -35,6 +35,7 @@ class _Mixer(nn.Module):
         self.refine = nn.Sequential(nn.Linear(width, width), nn.ReLU(), nn.Dropout(dropout))
 
     def forward(self, meaning: Tensor, looks: Tensor, sign: int = 1) -> Tensor:
+        """Fuse (k, width) semantic and visual embeddings; ``sign=-1`` subtracts the visual."""
         gate = self.gate(torch.cat([meaning, looks], dim=1)).sigmoid()
         mixed = torch.addcmul(meaning, looks, gate, value=sign)
         return self.norm(mixed + self.refine(mixed))
@@ -49,6 +50,7 @@ class _PrototypeClassifier(nn.Module):
         self.log_scale = nn.Parameter(torch.tensor(math.log(1 / 0.07)))
 
     def forward(self, rows: Tensor, prototypes: Tensor) -> Tensor:
+        """Return the (m, K) logits of (m, d) rows against (K, d) prototypes."""
         return scaled_cosines(rows, prototypes, self.log_scale)
 
 
@@ -59,8 +61,9 @@ class PENetHead(RelationHead):
     The subject's and the object's networks run once per object. The default widths are the paper's.
 
     Args:
-        embed_dim: Of entities and relations. They meet the prototypes at twice this width.
-        hidden_dim: Of the object classifier.
+        embed_dim: The width of the entity and relation embeddings. Relations are compared with the
+            prototypes at twice this width.
+        hidden_dim: The hidden width of the object classifier.
     """
 
     def __init__(
@@ -94,12 +97,15 @@ class PENetHead(RelationHead):
         self.classify = _PrototypeClassifier(2 * width)
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as pairs are scored in chunks and only their logits are kept."""
         return 0
 
     def last_layers(self) -> list[nn.Module]:
+        """Return the projection that relations and prototypes share, and the logit scale."""
         return [self.project, self.classify]
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Score pairs by their cosines with the prototypes; training adds the prototype losses."""
         labels, object_logits = batch.labels, None
         if self.classify_objects is not None and self.object_input is not None:
             object_logits = self.classify_objects(self.object_input(batch, features))
@@ -128,14 +134,17 @@ class PENetHead(RelationHead):
 
 
 def squared_distances(a: Tensor, b: Tensor) -> Tensor:
-    """From (m, d) and (k, d), return (m, k) in float32, with nothing of size m x k x d."""
+    """Return (m, k) float32 squared distances of (m, d) and (k, d) rows, by a matrix product."""
     with torch.autocast(a.device.type, enabled=False):
         a, b = a.float(), b.float()
         return a.square().sum(1, keepdim=True) + b.square().sum(1) - 2 * a @ b.T
 
 
 def prototype_losses(prototypes: Tensor, distances: Tensor, labels: Tensor) -> dict[str, Tensor]:
-    """Spread the (K, d) prototypes, and pull pairs to their own, given (m, K) squared distances."""
+    """Return PE-Net's losses, which separate the prototypes and pull pairs towards their own.
+
+    ``prototypes`` is (K, d), and ``distances`` holds the pairs' (m, K) squared distances to them.
+    """
     count, units = len(prototypes), F.normalize(prototypes.float())
     nearest = squared_distances(prototypes, prototypes.detach()).topk(2, largest=False).values[:, 1]
     wrong = distances.scatter(1, labels[:, None], torch.inf)

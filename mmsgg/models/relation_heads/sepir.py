@@ -21,7 +21,7 @@ from .base import HeadOutput, RelationHead
 
 @MODELS.register_module()
 class SePiRHead(RelationHead):
-    """An MLP on a pair's relational feature and on the locations and words of its two ends.
+    """An MLP on a pair's relational feature and on the boxes and word vectors of its objects.
 
     Labels come from another MLP on each object's feature. The default widths give the paper's
     numbers of parameters.
@@ -30,8 +30,9 @@ class SePiRHead(RelationHead):
         encoder_dim: The width of the relational encoder and of the predicate classifier.
         train_encoder: Train the encoder on the labels. Otherwise it stays as it is loaded.
         relational_gain: Scales its output. Below 1, a small dataset is overfitted less.
-        pair_geometry: Add how the two boxes relate to where each is. The paper does not.
-        context_dropout: On the inputs of both classifiers. The paper has none.
+        pair_geometry: Add the relative geometry of the two boxes. The paper uses only their
+            positions.
+        context_dropout: The dropout rate on the inputs of both classifiers. The paper has none.
     """
 
     def __init__(
@@ -81,9 +82,11 @@ class SePiRHead(RelationHead):
         )
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as pairs are scored in chunks and only their logits are kept."""
         return 0
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Classify the objects unless labels are given, and then each pair on its own."""
         labels, object_logits = batch.labels, None
         if self.classify_objects is not None:
             object_logits = self.classify_objects(features.objects)

@@ -20,10 +20,10 @@ DROPOUT = 0.1
 
 
 class AttentionHead(RelationHead):
-    """Four layers of attention among an image's objects, and a readout of pair contexts.
+    """The base of Transformer and DTrans: four self-attention layers give the object context.
 
     Args:
-        context_dropout: On the objects' inputs. The papers have none there.
+        context_dropout: The dropout rate on the objects' inputs. The papers have none there.
     """
 
     def __init__(
@@ -55,6 +55,7 @@ class AttentionHead(RelationHead):
         self.add_layers(hidden_dim)
 
     def add_layers(self, hidden_dim: int) -> None:
+        """Create the layers that :meth:`score` needs. The constructor calls this last."""
         raise NotImplementedError
 
     def score(
@@ -64,6 +65,7 @@ class AttentionHead(RelationHead):
         raise NotImplementedError
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Encode the object context, classify the objects if needed, and call :meth:`score`."""
         inputs = self.embed_objects(self.dropout(self.object_input(batch, features)))
         context = among_objects(self.object_context, batch, inputs)
         labels, object_logits = batch.labels, None
@@ -76,10 +78,12 @@ class AttentionHead(RelationHead):
         )
 
     def read_out(self, contexts: Tensor, unions: Tensor) -> Tensor:
+        """Return (m, P + 1) logits from (m, 2H) pair contexts and (m, pair_dim) union features."""
         return self.classify(self.join(contexts) * unions) + self.classify_context(contexts)
 
 
 def among_objects(attention: Attention, batch: Batch, tokens: Tensor) -> Tensor:
+    """Apply self-attention to (n, width) object tokens, within each image."""
     return attention(tokens, (batch.images, batch.slots), (len(batch.counts), max(batch.counts)))
 
 
@@ -88,9 +92,11 @@ class TransformerHead(AttentionHead):
     """Motif with attention in place of its LSTMs."""
 
     def floats_per_pair(self, pair_dim: int) -> int:
+        """Return 0, as pairs are scored in chunks and only their logits are kept."""
         return 0
 
     def add_layers(self, hidden_dim: int) -> None:
+        """Create the label embedding and the two attention layers of the edge context."""
         spec = self.spec
         self.words = WordTable(spec.num_classes, spec.word_dim)
         self.embed_edges = nn.Linear(spec.object_dim + hidden_dim + spec.word_dim, hidden_dim)
@@ -99,6 +105,7 @@ class TransformerHead(AttentionHead):
     def score(
         self, batch: Batch, features: Features, pairs: Tensor, context: Tensor, labels: Tensor
     ) -> Tensor:
+        """Return (m, P + 1) logits from the edge context of each pair's subject and object."""
         inputs = self.dropout(torch.cat([features.objects, context, self.words(labels)], dim=1))
         halves = self.roles(among_objects(self.edge_context, batch, self.embed_edges(inputs)))
         return torch.cat(

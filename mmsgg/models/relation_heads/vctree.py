@@ -31,6 +31,7 @@ class TreeEncoder(nn.Module):
         self.project = nn.Linear(input_dim, self.up.input_width + self.down.input_width)
 
     def forward(self, trees: Trees, packed: Tensor) -> Tensor:
+        """Map (n, input_dim) inputs to (n, hidden_dim) contexts, both in packed order."""
         rising, falling = self.project(packed).split(self.up.input_width, dim=1)
         ups, state = [], packed.new_zeros(0, self.up.hidden_dim)
         memory = state
@@ -73,7 +74,7 @@ class LinkScorer(nn.Module):
         self.prior = nn.Parameter(prior + prior.T)
 
     def forward(self, batch: Batch, features: Features, words: Tensor) -> Tensor:
-        """Return (B, N, N) logits, padded. Nothing of size N^2 has a further axis."""
+        """Return the padded (B, N, N) link logits between the objects of each image."""
         codes = [
             self.appearance(torch.cat([features.objects, words], dim=1).detach()),
             self.position(box_code(batch.inclusive_boxes)),
@@ -91,8 +92,11 @@ class LinkScorer(nn.Module):
 
 
 def overlap_statistics(batch: Batch) -> Tensor:
-    """Return (n, 6) over an image's boxes, the own one too: how many a box meets, the summed
-    intersection and IoU, their means, and its area. Areas are shares of the image."""
+    """Return (n, 6) features of how each box overlaps its image's boxes, itself included.
+
+    They are the number of overlapping boxes, the summed intersection and IoU, the means of those
+    two, and the box's area. Areas are fractions of the image.
+    """
     own, others = batch.inclusive_boxes[:, None], batch.pad(batch.inclusive_boxes)[batch.images]
     shared = area(intersection(own, others))
     met = (shared > 0).sum(1, keepdim=True)
@@ -121,10 +125,12 @@ class VCTreeHead(ContextHead):
     encoder = TreeEncoder
 
     def add_layers(self, hidden_dim: int) -> None:
+        """Create the link scorer, and put a ReLU on the subject and object contexts."""
         self.role_activation = nn.ReLU()
         self.links = LinkScorer(self.spec, hidden_dim)
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
+        """Build each image's tree and score the pairs along it; training adds ``loss_links``."""
         links = self.links(batch, features, features.class_probs @ self.object_input.words.weight)
         output = self.read(batch, features, pairs, Trees(batch, links), teacher_forcing=False)
         if batch.relations is None:

@@ -8,7 +8,7 @@ L1_WEIGHT, GIOU_WEIGHT = 5, 2
 
 
 def box_cost(given: Tensor, found: Tensor) -> Tensor:
-    """Return the (g, q) cost between boxes as centre and size, in shares of the image."""
+    """Return DETR's (g, q) L1 and GIoU matching cost between normalised cx, cy, w, h boxes."""
     corners = (box_convert(boxes, 'cxcywh', 'xyxy') for boxes in (given, found))
     overlap = generalized_box_iou(*corners).nan_to_num()
     return L1_WEIGHT * torch.cdist(given, found, p=1) - GIOU_WEIGHT * overlap

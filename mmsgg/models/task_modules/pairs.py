@@ -20,7 +20,7 @@ CROWDED = 256
 
 
 def all_pairs(batch: Batch) -> Tensor:
-    """Return (m, 2) every subject and other object of its image, sorted by subject, then object."""
+    """Return (m, 2) all ordered pairs of distinct objects within each image, in sorted order."""
     counts = np.array(batch.counts)
     partners = np.repeat(counts - 1, counts)
     subjects = np.repeat(np.arange(len(partners)), partners)
@@ -52,19 +52,23 @@ def in_batches(
 
 
 def in_chunks(pairs: Tensor) -> tuple[Tensor, ...]:
+    """Split (m, 2) pairs into chunks of at most ``PAIR_CHUNK``, to bound peak memory.
+
+    There is always at least one chunk, and exactly one during export.
+    """
     if torch.compiler.is_exporting():  # an exported graph takes any number of pairs
         return (pairs,)
     return pairs.tensor_split(1 + len(pairs) // PAIR_CHUNK)
 
 
 def most_confident(batch: Batch, pairs: Tensor) -> Tensor:
-    """Return (m,) each pair's place in its image, by the product of its detections' scores."""
+    """Return (m,) each pair's rank in its image, by the product of its detections' scores."""
     scores = best_foreground(batch.features['logits'])[0]
     return rank_in_group(batch.images[pairs[:, 0]], scores[pairs].prod(1))
 
 
 def find_pairs(batch: Batch, pairs: Tensor, wanted: Tensor) -> Tensor:
-    """Return (r,) the row of the (m, 2) ``pairs`` that each (r, 2) wanted one is in, or else m."""
+    """Return (r,) the row of each (r, 2) ``wanted`` pair in the (m, 2) ``pairs``; m if absent."""
     n = len(batch.boxes)
     codes, order = (pairs[:, 0] * n + pairs[:, 1]).sort()
     sought = wanted[:, 0] * n + wanted[:, 1]
@@ -91,7 +95,8 @@ class PairSampler:
     Args:
         max_pairs: At most this many pairs per image.
         max_annotated: At most this many of them annotated. Unannotated pairs fill the rest.
-        by_score: In SGDet, draw those from twice as many of the best detected.
+        by_score: In SGDet, draw the unannotated pairs from those with the highest detection scores,
+            a pool twice as large as needed.
         every_predicate: A pair with several predicates comes once with each, not with one of them.
     """
 
@@ -117,7 +122,7 @@ class PairSampler:
         return pairs[rows], labels
 
     def unlabelled(self, batch: Batch) -> Tensor:
-        """Return (m, 2) pairs of images without relations; in SGDet, the best detected."""
+        """Sample (m, 2) pairs of unannotated images: at random, or in SGDet by detection score."""
         pairs, most = self._candidates(batch), max(batch.counts)
         if most * (most - 1) <= self.max_pairs:
             return pairs
