@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Creates .venv in the repository and installs mmsgg there, unless that is up to date.
 # Usage: bash tools/install.sh [tests]      PYTHON names the interpreter (see .python-version).
+# `tests` adds all that the tests and the manual need.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -29,7 +30,7 @@ extras=${1:+onnx,$1}
 if ! "$python" -m pip show --quiet mmcv 2>/dev/null; then
     extras="mmcv-lite${extras:+,$extras}"
 fi
-"$python" -m pip install --editable ".${extras:+[$extras]}"
+"$python" -m pip install --editable ".${extras:+[$extras]}" ${1:+--requirement requirements/docs.txt}
 
 # OpenCV's usual build needs libGL and glib, which slim machines lack.
 if ! "$python" -c 'import cv2' 2>/dev/null; then

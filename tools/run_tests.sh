@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs the linter, the type checker and the tests in .venv. Further arguments go to pytest.
+# Runs the linter, the type checker, the build of the manual and the tests in .venv.
+# Further arguments go to pytest, and leave out the manual.
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
@@ -13,6 +14,8 @@ pytest=(.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal)
 if (($#)); then
     exec "${pytest[@]}" "$@"
 fi
+# Without --fresh-env, a page that has not changed would not repeat its warnings.
+.venv/bin/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/manual
 # Most processors have no AVX-512, and torch then takes other kernels.
 ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 "${pytest[@]}" tests/models
 capability=$(.venv/bin/python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())')
