@@ -19,6 +19,7 @@ def _summary(script: Path) -> str:
 
 
 def main() -> None:
+    """Run the tool that the first argument names."""
     tools = shipped('tools')
     patterns = ('*.py', 'dist_*.sh', 'slurm_*.sh')
     scripts = {path.stem: path for pattern in patterns for path in sorted(tools.glob(pattern))}

@@ -42,10 +42,12 @@ def add_part_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    """Add ``--device``."""
     parser.add_argument('--device', help='such as cpu or cuda:1 (a CUDA GPU, if there is one)')
 
 
 def add_config_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the config file and the flags that change it."""
     add = parser.add_argument
     add('config', help='the config file')
     add_part_arguments(parser)
@@ -57,6 +59,7 @@ def add_config_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_dataset_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the flags that name a dataset."""
     parser.add_argument('config', nargs='?', default='mmsgg::stsgg/motif_vg.py', help='optional')
     add_part_arguments(parser)
 

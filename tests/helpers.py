@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 
 from mmsgg.config import load_config, model_config, stage_config
+from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.models.detectors import MMDetDetector
 from mmsgg.registry import MODELS
 from mmsgg.structures import GraphSet, Sample, SceneGraph, Statistics, Vocabulary
@@ -209,3 +210,15 @@ def own_config(data_root, work_dir, options=None, config='lite_vg.py', **flags):
     } | (options or {})
     flags = {'dataset': 'coco', 'detector': 'layout', 'data_root': str(data_root)} | flags
     return load_config(config, options=options, **flags)
+
+
+def assert_learned(work_dir, steps):
+    """The last stage took so many steps, and its optimiser saw finite gradients, not all zero."""
+    stage = Checkpoint.read(work_dir / 'model.safetensors').info['stage']
+    latest = Checkpoint.read(work_dir / stage / 'latest.safetensors')
+    assert latest.info['iter'] == steps
+    assert all(weight.isfinite().all() for weight in latest.weights.values())
+    states = latest.training['optimizer']['state'].values()
+    means = [state.get('exp_avg', state.get('momentum_buffer')) for state in states]
+    assert all(mean.isfinite().all() for mean in means)
+    assert any(mean.any() for mean in means)

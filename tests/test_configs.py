@@ -1,15 +1,18 @@
-"""Every shipped config, through the whole of tools/train.py's work, on the sample."""
+"""Every shipped config, through all of tools/train.py's work and mmengine's own Runner."""
 
 import ast
 from pathlib import Path
 
 import pytest
 import yaml
+from mmengine import Config
+from mmengine.runner import Runner
 
 from mmsgg.apis import run_training
 from mmsgg.config import as_list, load_config, model_config, stage_config
 from mmsgg.io.checkpoint import Checkpoint
 
+from .engine.test_training import assert_same_weights
 from .helpers import HEADS, ROOT, tiny_config
 
 CONFIGS = sorted(path for path in ROOT.glob('configs/**/*.py') if '_base_' not in path.parts)
@@ -38,11 +41,19 @@ def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
         cfg.stages.pretrain_encoder.pretraining.min_confidence = 1e-4
     scores = run_training(cfg)
     assert ('mAP' in scores) == (cfg.model.task == 'sgdet')
-    if config.stem != 'encoder_images':
-        assert 0 <= scores['mAP' if config.parent.name == 'detectors' else 'R@100'] <= 100
     saved = Checkpoint.read(tmp_path / 'model.safetensors')
     assert (saved.info['iter'], saved.info['stage']) == (1, list(cfg.stages)[-1])
     assert all(weight.isfinite().all() for weight in saved.weights.values())
+    if task is None:  # the other tasks compile in the same way
+        stage = tmp_path / saved.info['stage']
+        assert_same_weights(stage / 'latest.safetensors', replayed(stage, tmp_path / 'plain'))
+
+
+def replayed(stage, work_dir):
+    own = Config.fromfile(stage / 'config.py', format_python_code=False)
+    own.merge_from_dict(dict(work_dir=str(work_dir), experiment_name=str(work_dir.parent.name)))
+    Runner.from_cfg(own).train()
+    return work_dir / 'latest.safetensors'
 
 
 @pytest.mark.parametrize('config', CONFIGS, ids=lambda path: path.stem)

@@ -12,25 +12,23 @@ import pytest
 from .helpers import CONFIG, ROOT, python, tiny_flags
 
 SPY = """
-from dataclasses import replace
 from pathlib import Path
 from mmengine.hooks import Hook
 from mmsgg.registry import HOOKS
-from mmsgg.structures.batch import Batch
 
 @HOOKS.register_module()
 class Spy(Hook):
     def before_train_iter(self, runner, batch_idx, data_batch):
         if runner.rank == 1 and batch_idx % 2:  # one object, and so no pairs
-            sample, tensors = runner.images['train'][0]
-            own = sample.graph
-            graph = replace(own, boxes=own.boxes[:1], labels=own.labels[:1])
-            graph = replace(graph, relations=own.relations[:0])
+            item = runner.train_dataloader.dataset[0]
+            sample, tensors = item['data_samples'], item['inputs']
+            sample.gt_instances = sample.gt_instances[:1]
+            sample.gt_relations = sample.gt_relations[:0]
             tensors['objects'] = tensors['objects'][:1]
-            data_batch['batch'] = Batch.of([replace(sample, graph=graph)], [tensors])
+            data_batch.update(inputs=[tensors], data_samples=[sample])
 
     def after_train(self, runner):
-        if labeller := runner.graph_model.pseudo_labeller:
+        if labeller := runner.model.module.pseudo_labeller:
             assert labeller.counts.sum()
             Path(f'rank{runner.rank}').write_text(str(labeller.policy.thresholds.tolist()))
 """

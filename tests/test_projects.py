@@ -12,6 +12,7 @@ from mmsgg.models.task_modules.pairs import all_pairs
 from .helpers import (
     CONFIG,
     ROOT,
+    assert_learned,
     batch_of,
     build_model,
     python,
@@ -32,9 +33,10 @@ CASES = [(config, task) for config in (EXAMPLE, GPSNET) for task in ('predcls', 
     ids=lambda part: getattr(part, 'stem', part),
 )
 def test_a_project_gets_every_task_and_method(config, task, sample_root, tmp_path):
-    assert (
-        run_training(tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task))['R@100'] >= 0
-    )
+    scores = run_training(tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task))
+    assert ('mAP' in scores) == (task == 'sgdet')
+    if task != 'sgdet':  # after one step, a detector finds no annotated pair
+        assert_learned(tmp_path, steps=1)
 
 
 def test_a_packaged_base_equals_the_file():

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from PIL import Image
 
-from mmsgg.evaluation import read_predictions
 from mmsgg.io.checkpoint import Checkpoint
+from mmsgg.io.predictions import read_predictions
 from mmsgg.registry import MODELS
 from mmsgg.structures import Sample
 from mmsgg.structures.batch import Batch

@@ -91,7 +91,8 @@ def test_every_kind_of_stage_runs_on_two_ranks(config, task, sample_root, tmp_pa
     env = os.environ | {'CUDA_VISIBLE_DEVICES': ''}
     result = python(*launch, f'configs/{config}', *flags, env=env)
     assert result.returncode == 0, result.stderr
-    assert json.loads((tmp_path / 'metrics.json').read_text())['R@100'] >= 0
+    assert ('mAP' in json.loads((tmp_path / 'metrics.json').read_text())) == (task == 'sgdet')
+    assert json.loads((tmp_path / 'run.json').read_text())['settings']['ranks'] == 2
 
 
 def test_the_benchmark_needs_no_data_and_counts_the_heads_work(tmp_path):

@@ -58,14 +58,18 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     from mmsgg.engine.stages import is_scored, open_stage
     from mmsgg.engine.work_dir import PROGRESS
     from mmsgg.io.checkpoint import Checkpoint
+    from mmsgg.io.safe_config import trusted_pipeline
 
     if not is_scored(cfg):
         raise InputError('This config only pretrains an encoder, so it has nothing to test.')
     cfg = open_stage(cfg, list(cfg.stages)[-1])[1]
     check_defaults(cfg, [model_config(cfg)])
-    _adopt(cfg, Checkpoint.read(checkpoint, weights=False).config, str(checkpoint))
+    _adopt(cfg, (saved := Checkpoint.read(checkpoint, weights=False)).config, str(checkpoint))
+    if cfg.get('test_pipeline') is None:
+        cfg.test_pipeline = trusted_pipeline(saved.info.get('test_pipeline', []), str(checkpoint))
     if Path(cfg.work_dir, PROGRESS).exists():
         what = [file_digest(checkpoint), model_config(cfg), graphs.digest(), cfg.test_evaluator]
+        what += cfg.test_pipeline
         code = hashlib.sha256(json.dumps(as_plain(what)).encode()).hexdigest()[:8]
         model = Path(checkpoint).absolute()
         name = f'{model.parent.name}_{model.stem}_{cfg.model.task}_{code}'
@@ -120,6 +124,9 @@ def score_model(
         ):
             runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, SCORE_FILES)}')
         write_scores(path, scores, info)
+        headlines = {k: v for k, v in scores.items() if '/' not in k and isinstance(v, float)}
+        runner.visualizer.add_scalars({f'test/{name}': v for name, v in headlines.items()})
+        runner.visualizer.close()
         runner.logger.info(
             f'Test scores of {checkpoint} ({cfg.model.task}) on {len(graphs):,} images of '
             f'{graphs.source}:\n{format_scores(scores)}\n'
@@ -129,6 +136,7 @@ def score_model(
 
 
 def log_split(name: str, graphs: GraphSet) -> None:
+    """Log the size and the source of a split."""
     related = np.count_nonzero(np.diff(graphs.relation_offsets))
     print_log(
         f'{name}: {len(graphs):,} images ({related:,} with relations), '

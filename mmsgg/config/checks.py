@@ -55,6 +55,11 @@ def check_compiled(compiled: Config) -> None:
         check_keys(parts or {}, typed, {}, f'{prefix}.')
     for key, part in tree['model'].items():
         if isinstance(part, dict) and 'type' not in part and key not in ('debiasers', *OPAQUE):
+            if key in option_names(registry.MODELS.get(tree['model']['type'])):
+                raise InputError(
+                    f'model.{key} has no type in the stage {tree.get("stage")}. Give it one; or, '
+                    f'if it is that of another stage, set stages.<name>.model.{key}.'
+                )
             check_keys({key: part}, [k for k in tree['model'] if k != key], {}, 'model.')
     check_parts(tree)
 

@@ -97,6 +97,7 @@ def _stack(chain: Sequence[ConfigFile], swaps: dict[str, str]) -> tuple[Tree, Tr
     for file in chain:
         if file.is_preset:
             tree = _with_preset(tree, file.values)
+    unswapped = tree
     for kind, name in swaps.items():
         tree = _with_preset(tree, _stack(read_chain(_preset_file(kind, name)), {})[0])
     swapped, own = [key for kind in swaps for key in SWAPPED[kind]], Tree()
@@ -104,7 +105,7 @@ def _stack(chain: Sequence[ConfigFile], swaps: dict[str, str]) -> tuple[Tree, Tr
         if not file.is_preset:
             tree, values = file.run(tree)
             for key in filter(values.__contains__, swapped):
-                _drop_misfits(values, key, tree, file.path)
+                _drop_misfits(values, key, unswapped.get(key, {}), tree.get(key, {}), file.path)
             tree, own = _apply(tree, values, str(file.path)), merged(own, values)
     return tree, own
 
@@ -117,9 +118,9 @@ def _with_preset(tree: Tree, preset: Tree) -> Tree:
     return merged(kept | {key: preset[key] for key in preset if key not in added}, added)
 
 
-def _drop_misfits(values: Tree, key: str, tree: Tree, path: Path) -> None:
+def _drop_misfits(values: Tree, key: str, replaced: Tree, part: Tree, path: Path) -> None:
     """Leave out, and name, the options of ``values[key]`` that were for the replaced part."""
-    own, part = values[key], tree.get(key, {})
+    own = values[key]
     if own.get('type', part.get('type')) != part.get('type'):
         misfits: list[tuple[str, ...]] = [(key,)]
     else:
@@ -128,7 +129,9 @@ def _drop_misfits(values: Tree, key: str, tree: Tree, path: Path) -> None:
         if any(get_at(part, option) is MISSING for option, _ in leaves(own)):
             from .checks import unknown_options
 
-            misfits = [found for found, _ in unknown_options(merged(part, own), (key,))]
+            new, old = (dict(unknown_options(merged(one, own), (key,))) for one in (part, replaced))
+            # One that neither part takes is a typo, and stays to be refused.
+            misfits = [found for found in new if found not in old]
     for misfit in misfits:
         remove_at(values, misfit)
         cause = f'a flag makes {key} a {part.get("type")}'

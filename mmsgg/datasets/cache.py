@@ -28,6 +28,7 @@ from mmsgg.models.detectors import Detector
 from mmsgg.structures import GraphSet
 from mmsgg.structures.batch import Cached, Prepared
 from mmsgg.utils import InputError, atomic_write
+from mmsgg.utils.files import source_digest
 
 from .image_checks import usable_contents
 
@@ -39,6 +40,8 @@ SPARE_BYTES = 500_000_000
 EXACT = ('class_boxes', 'detections', 'logits')
 # So much of each split's entries stays in memory once it has been read.
 MEMORY_BYTES = 500_000_000
+# Their code is not part of a cache's name.
+LIBRARIES = ('torch', 'torchvision', 'abc')
 Reader = Callable[[int], dict[str, Tensor]]
 
 
@@ -131,6 +134,7 @@ class DetectorCache:
 
     @cached_property
     def folder(self) -> Path:
+        """Where this detector's entries are."""
         name = f'{type(self.detector).__name__}_{_fingerprint(self.detector, self.config)}'
         return self.root / name
 
@@ -223,8 +227,8 @@ def _fingerprint(detector: Detector, config: dict[str, Any]) -> str:
     modules = {kind.__module__ for part in detector.modules() for kind in type(part).__mro__}
     for name in sorted(modules):
         source = getattr(sys.modules.get(name), '__file__', None)
-        if source and name.partition('.')[0] not in ('torch', 'torchvision', 'abc'):
-            digest.update(Path(source).read_bytes())
+        if source and source.endswith('.py') and name.partition('.')[0] not in LIBRARIES:
+            digest.update(source_digest(Path(source).read_bytes()).encode())
     return digest.hexdigest()[:16]
 
 

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 from mmengine.registry import DefaultScope
 
 from mmsgg.registry import DATASETS
+from mmsgg.utils.options import check_options
 
 from .base import SceneGraphDataset
 
@@ -28,6 +29,7 @@ def build_source(source: Source) -> SceneGraphDataset:
         options.pop(key, None)
         for key in ('labelled_share', 'hidden_share', 'seed', 'splits_by_position')
     )
+    check_options(DATASETS.get(options['type']), options)
     dataset = DATASETS.build(options)
     if labelled is not None:
         dataset.limit_labels(labelled, seed)

@@ -18,6 +18,7 @@ class BFloat16OptimWrapper(OptimWrapper):
 
     @contextmanager
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
+        """Run the forward pass under autocast."""
         with super().optim_context(model), torch.autocast(get_device(), torch.bfloat16):
             yield
 
@@ -87,6 +88,7 @@ class PlateauLR(ReduceOnPlateauLR):
 
     @property
     def finished(self) -> bool:
+        """Whether the last decay has happened."""
         return self.decays_left <= 0
 
     def _get_value(self) -> list[float]:

@@ -1,21 +1,20 @@
 """All that decides a run's final weights, so that a resumed or a finished run can be trusted."""
 
-import ast
 import hashlib
 import sys
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 from mmengine.dist import get_world_size
 
-from mmsgg import models, registry
+from mmsgg import evaluation, models
 from mmsgg.config import model_config
+from mmsgg.config.checks import REGISTRIES
 from mmsgg.config.trees import MISSING, get_at, plain
-from mmsgg.datasets import SceneGraphDataset
+from mmsgg.datasets import SceneGraphDataset, transforms
 from mmsgg.datasets.unlabelled import unlabelled_images
-from mmsgg.utils.files import file_digest
+from mmsgg.utils.files import file_digest, source_digest
 
 SETTINGS = (
     *('stages', 'train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr', 'randomness'),
@@ -54,14 +53,14 @@ def run_settings(cfg: Config, dataset: SceneGraphDataset, scored: bool) -> dict[
 
 
 def code_digest(compiled: list[Config]) -> str:
-    """Return a hash of the source of the models, and of any of the user's own parts in the configs.
+    """Return a hash of the source of the models, transforms and metrics, and of the user's parts.
 
     Comments and layout do not count.
     """
-    files = set(Path(models.__file__).parent.rglob('*.py'))
-    registries = (registry.MODELS, registry.TASK_UTILS, registry.TRANSFORMS, registry.HOOKS)
+    folders = (Path(str(one.__file__)).parent for one in (models, transforms, evaluation))
+    files = {path for folder in folders for path in folder.rglob('*.py')}
     for name in {name for config in compiled for name in _types(plain(config.to_dict()))}:
-        kind = next(filter(None, (one.module_dict.get(name) for one in registries)), None)
+        kind = next(filter(None, (one.module_dict.get(name) for one in REGISTRIES)), None)
         for module in (sys.modules[one.__module__] for one in getattr(kind, '__mro__', ())):
             package = module.__name__.partition('.')[0]
             if package not in (*LIBRARIES, 'mmsgg') and (
@@ -70,13 +69,8 @@ def code_digest(compiled: list[Config]) -> str:
                 # A part in a package may rest on the files beside it.
                 siblings = Path(source).parent.glob('*.py') if module.__package__ else ()
                 files |= {Path(source), *siblings}
-    trees = sorted(_syntax_digest(path.read_bytes()) for path in files)
+    trees = sorted(source_digest(path.read_bytes()) for path in files)
     return hashlib.sha256(''.join(trees).encode()).hexdigest()[:16]
-
-
-@cache
-def _syntax_digest(source: bytes) -> str:
-    return hashlib.sha256(ast.dump(ast.parse(source, optimize=2)).encode()).hexdigest()
 
 
 def _types(value: Any) -> list[str]:

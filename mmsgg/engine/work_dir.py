@@ -47,6 +47,7 @@ class WorkDir:
         self.finished, cfg.load_from = shared
 
     def finish(self, stage: str) -> None:
+        """Record that a stage need not run again."""
         self.finished.append(stage)
         self._record()
 

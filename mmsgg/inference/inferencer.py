@@ -14,7 +14,7 @@ from tqdm import tqdm
 from mmsgg.evaluation.matching import best_triplets
 from mmsgg.io.checkpoint import Checkpoint, misfits
 from mmsgg.io.predictions import as_record
-from mmsgg.io.safe_config import trusted
+from mmsgg.io.safe_config import trusted, trusted_pipeline
 from mmsgg.models import SceneGraphModel
 from mmsgg.models.task_modules.pairs import find_pairs, in_batches
 from mmsgg.models.task_modules.ranking import rank_graphs
@@ -59,6 +59,11 @@ class SceneGraphInferencer:
         self.vocabulary = self._saved.vocabulary
         self.device, self.amp = checked_device(device), amp
         self._models: dict[str, SceneGraphModel] = {}
+        self._pipeline = None
+        if transforms := trusted_pipeline(self._saved.info.get('test_pipeline', []), self.path):
+            from mmsgg.datasets.transforms import Pipeline
+
+            self._pipeline = Pipeline(transforms, self.vocabulary, training=False)
 
     def __call__(
         self,
@@ -147,20 +152,22 @@ class SceneGraphInferencer:
 
     def _prepare(
         self, model: SceneGraphModel, request: Request
-    ) -> tuple[Sample, dict[str, Any]] | str:
-        """Return an image's sample and its inputs to the detector, or why it cannot be read."""
+    ) -> tuple[Sample, Sample, dict[str, Any]] | str:
+        """Return the sample before and after the pipeline, and its inputs; or the fault."""
         try:
-            image = request.load()
+            image: Any = request.load()
         except InputError as error:
             logging.getLogger('mmsgg').warning(error)
             return str(error)
-        sample = Sample(request.image_id, '', image.size, request.graph)
-        return sample, model.prepare(image, sample.graph.boxes)
+        sample = original = Sample(request.image_id, '', image.size, request.graph)
+        if self._pipeline is not None:
+            sample, image = self._pipeline(sample, image)
+        return original, sample, model.prepare(image, sample.graph.boxes)
 
     def _predict(
         self, model: SceneGraphModel, seen: list[Any], top_k: int, threshold: float, features: bool
     ) -> Iterator[Result]:
-        samples, inputs = zip(*seen, strict=True)
+        originals, samples, inputs = zip(*seen, strict=True)
         with torch.no_grad():
             batch = model.join(samples, inputs)
             batch, pairs, logits, labels, scores, table = model.infer(batch, keep=features)
@@ -168,13 +175,16 @@ class SceneGraphInferencer:
             scores = scores * scores.new_tensor(np.concatenate([s.graph.scores for s in samples]))
         # Repeats are dropped later, so more than top_k must be at hand.
         graphs = rank_graphs(batch, labels, scores, pairs, logits, min(5 * top_k, len(pairs) + 1))
-        for sample, graph, start in zip(samples, graphs, batch.starts, strict=True):
+        for row, (sample, graph) in enumerate(zip(originals, graphs, strict=True)):
             graph, extra = best_triplets(graph, top_k, threshold, model.task == 'sgdet'), {}
             if features and table is not None:
-                ends = pairs.new_tensor(graph.relations[:, :2]) + start
+                ends = pairs.new_tensor(graph.relations[:, :2]) + batch.starts[row]
                 extra['features'] = table[find_pairs(batch, pairs, ends)].tolist()
             if model.task == 'sgdet':
-                graph = _without_bystanders(graph)
+                scale = np.divide(sample.size * 2, samples[row].size * 2, dtype=np.float32)
+                graph = _without_bystanders(replace(graph, boxes=graph.boxes * scale))
+            elif self._pipeline is not None:
+                graph = replace(graph, boxes=sample.graph.boxes)
             size = dict(zip(('width', 'height'), sample.size, strict=True))
             yield size | as_record(graph, self.vocabulary, named=True) | extra
 

@@ -28,7 +28,8 @@ class Checkpoint:
 
     Attributes:
         config: The ``model`` section of the config, with all its parts.
-        info: Where it comes from, as JSON values: ``stage``, ``iter``, ``seed`` and ``score``.
+        info: Where it comes from, as JSON values: ``stage``, ``iter``, ``seed`` and ``score``;
+            and the ``test_pipeline``, if it has one.
         training: The state of optimiser, schedulers and hooks, if the run can resume from here.
         seen: The annotated images that it, or a model that it started from, was trained or
             validated on. Format 1 does not record them.
@@ -45,6 +46,7 @@ class Checkpoint:
     full_statistics: Statistics | None = None
 
     def write(self, path: str | Path) -> None:
+        """Save as one safetensors file. An interruption leaves any earlier file whole."""
         tensors = {f'model.{key}': value.cpu().contiguous() for key, value in self.weights.items()}
         for name in ('statistics', 'seen', 'full_statistics'):
             for key, array in getattr(getattr(self, name), '__dict__', {}).items():

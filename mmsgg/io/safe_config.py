@@ -8,7 +8,7 @@ import importlib
 import re
 from typing import Any
 
-from mmsgg.registry import MODELS, TASK_UTILS
+from mmsgg.registry import MODELS, TASK_UTILS, TRANSFORMS
 from mmsgg.utils import InputError
 
 FOREIGN = ('mmdet', 'mmpretrain')
@@ -66,3 +66,15 @@ def _is_registered(scope: str, name: str) -> bool:
     # mmdet's configs name mmcv's layers too, which the parent holds.
     parents = [registry.parent for registry in registries if scope in FOREIGN]
     return any(name in one.module_dict for one in (*registries, *parents)) or name in OPERATORS
+
+
+def trusted_pipeline(transforms: list[dict[str, Any]], path: str) -> list[dict[str, Any]]:
+    """Return a file's ``test_pipeline``, if mmsgg or the user has registered all of it."""
+    for name in (str(one.get('type')) for one in transforms):
+        known = TRANSFORMS.get(name) if name.isidentifier() else None
+        if name != 'mmdet.Resize' and known not in TRANSFORMS.module_dict.values():
+            raise InputError(
+                f'{path} needs the transform {name}, which is not registered with mmsgg. Import '
+                'the module that registers it first.'
+            )
+    return transforms

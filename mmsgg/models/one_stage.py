@@ -38,6 +38,7 @@ class OneStageModel(SceneGraphModel):
         self.background_weight = background_weight
 
     def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the detector's set losses and the relation losses, from one forward pass."""
         outputs = self.detector.extract_feat(batch.inputs) if batch.inputs else None
         if outputs is None:  # a frozen detector's, from the cache
             return self.relation_losses(batch)
@@ -76,6 +77,7 @@ class OneStageModel(SceneGraphModel):
         }
 
     def label_objects(self, batch: Batch) -> Batch:
+        """Give each query the class and the relations of the box that it is matched with."""
         truth, (annotated, queries) = batch.truth, self.match(batch)
         assert truth is not None and truth.relations is not None
         owners = torch.full_like(truth.images, -1).index_copy_(0, annotated, queries)

@@ -149,6 +149,7 @@ class Predictor(BaseSceneGraphModel):
 
     @property
     def debiasers(self) -> list[Debiaser]:
+        """All debiasers, in the order of the config."""
         return list(self._debiasers)  # type: ignore[arg-type]
 
     def debiasers_of[T](self, kind: type[T]) -> list[T]:
@@ -156,6 +157,7 @@ class Predictor(BaseSceneGraphModel):
         return [debiaser for debiaser in self._debiasers if isinstance(debiaser, kind)]
 
     def init_parts(self, detector_loaded: bool) -> None:
+        """Load the detector's pretrained weights and the word vectors."""
         for part in self.children():
             if hasattr(part, 'init_weights') and not (part is self.detector and detector_loaded):
                 part.init_weights()
@@ -166,6 +168,7 @@ class Predictor(BaseSceneGraphModel):
             table.fill(vectors(table.names))
 
     def max_batch_pairs(self, keep: bool = False) -> int:
+        """Return how many pairs fit in ``memory_gb``, with their features if ``keep``."""
         return min(self._pairs_in_memory(keep), MAX_BATCH_PAIRS)
 
     def _pairs_in_memory(self, keep: bool) -> int:
@@ -179,6 +182,7 @@ class Predictor(BaseSceneGraphModel):
     def check_memory(
         self, counts: Sequence[int] | np.ndarray, name: Callable[[int], str], keep: bool = False
     ) -> None:
+        """Refuse an image whose pairs exceed ``memory_gb`` or the head's own limit."""
         if not len(counts):
             return
         row, head = int(np.argmax(counts)), self.relation_head

@@ -62,9 +62,11 @@ class SceneGraphModel(Predictor):
         self._show_student()
 
     def before_training(self, scan: Scan) -> None:
+        """Let a pseudo-labeller copy the starting weights as its teacher."""
         self._show_student()
 
     def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the relation losses, and the detector's own if it trains."""
         own = {} if self.detector.frozen else detection_losses(self.detector, batch)
         return own | self.relation_losses(self.extract_feat(batch))
 
@@ -125,6 +127,7 @@ class SceneGraphModel(Predictor):
         return torch.column_stack([pairs, labels])[pseudo]
 
     def after_step(self) -> None:
+        """Let each debiaser update its state."""
         for debiaser in self.debiasers:
             debiaser.step()
 

@@ -91,7 +91,8 @@ class Batch:
 
     def with_outputs(self, outputs: Sequence[Tensors]) -> Batch:
         """Add each image's detector outputs. If they hold detections, those become the objects."""
-        features = {key: torch.cat([one[key] for one in outputs]) for key in outputs[0]}
+        with torch.autocast('cpu', enabled=False):  # it refuses to join float16
+            features = {key: torch.cat([one[key] for one in outputs]) for key in outputs[0]}
         given = replace(self, inputs=())
         if (boxes := features.pop('detections', None)) is None:
             return replace(given, features=features)

@@ -1,5 +1,6 @@
 """Reading and writing files so that a fault is named and nothing is lost."""
 
+import ast
 import hashlib
 import json
 import os
@@ -8,6 +9,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -82,3 +84,13 @@ def set_aside(work_dir: Path, names: Iterable[str]) -> Path | None:
     for name in existing:
         (work_dir / name).rename(folder / name)
     return folder
+
+
+@cache
+def source_digest(source: bytes) -> str:
+    """Return a hash of Python code, in which comments, docstrings and layout do not count."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+            node.value.value = ''
+    return hashlib.sha256(ast.dump(tree).encode()).hexdigest()

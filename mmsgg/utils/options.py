@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Iterable
 from typing import Any
 
+from .errors import InputError
+
 NAMED = (inspect.Parameter.KEYWORD_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -38,3 +40,11 @@ def nearest(name: str, known: Iterable[str]) -> str:
     """Return a sentence that names the closest of ``known``, or '' if there is none."""
     found = difflib.get_close_matches(name, list(known), n=1, cutoff=0)
     return f' Did you mean {found[0]}?' if found else ''
+
+
+def check_options(kind: Any, options: Iterable[str]) -> None:
+    """Refuse an option that the class ``kind`` does not take."""
+    if kind is not None and not takes_any_option(kind):
+        known = option_names(kind)
+        for name in (name for name in options if name not in (*known, 'type', '_scope_')):
+            raise InputError(f'{kind.__name__} has no option {name!r}.{nearest(name, known)}')

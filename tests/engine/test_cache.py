@@ -99,7 +99,7 @@ def test_faults_are_named(tmp_path, graphs, monkeypatch):
         cache.outputs(graphs, BOTH, 'train')
     (tmp_path / 'data/b.png').write_bytes((tmp_path / 'data/b.png').read_bytes()[:900])
     with pytest.raises(InputError, match=r'image 0: .*b\.png cannot be read'):
-        cache.inputs(graphs, BOTH, 'train')  # as for a detector that is not cached
+        cache.outputs(graphs, BOTH, 'train')
     (tmp_path / 'data/b.png').unlink()
     with pytest.raises(InputError, match=r'train\.json: image 0: its file .*b\.png is missing'):
         cache.outputs(graphs, BOTH, 'train')
@@ -113,6 +113,7 @@ def test_a_damaged_entry_is_computed_again(tmp_path, graphs, damage):
     (path,) = tmp_path.glob('cache/Crop*/*/*')
     expected, whole = read(0), path.read_bytes()
     path.write_bytes(damage(whole))
+    read = open_cache(tmp_path)[0].outputs(graphs, BOTH[:1], 'train')  # the first has it in memory
     torch.testing.assert_close(read(0), expected, rtol=0, atol=0)
     assert path.read_bytes() == whole
 

@@ -115,7 +115,7 @@ def test_a_motif_is_imported_and_tested(saved, sample_root, tmp_path, task):
     assert import_checkpoint(cfg, saved[1], out)
     expected = {k: v for k, v in saved[0].items() if task != 'predcls' or 'decoder' not in k}
     torch.testing.assert_close(Checkpoint.read(out).weights, expected, atol=1e-6, rtol=0)
-    assert run_test(cfg, out)['R@100'] >= 0
+    assert ('mAP' in run_test(cfg, out)) == (task == 'sgdet')
     with pytest.raises(InputError, match='exists already'):
         import_checkpoint(cfg, saved[1], out)
 
@@ -145,7 +145,14 @@ def test_no_code_in_a_file_runs(tmp_path):
     torch.save({'model': {}, 'extra': MakesAFolder()}, tmp_path / 'a.pth')
     with pytest.raises(InputError, match='could execute code'):
         read_weights(tmp_path / 'a.pth')
+    weights = {'a': torch.arange(12.0).view(3, 4).T[1:], 'b': torch.nn.Parameter(torch.ones(0))}
+    old = {'model': weights, 'extra': MakesAFolder()}
+    torch.save(old, tmp_path / 'old.pth', _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(read_weights(tmp_path / 'old.pth'), weights)
     assert not (tmp_path / 'made').exists()
+    (tmp_path / 'old.pth').write_bytes((tmp_path / 'old.pth').read_bytes()[:-9])
+    with pytest.raises(InputError, match='not a whole torch checkpoint'):
+        read_weights(tmp_path / 'old.pth')
     (tmp_path / 'a.pth').write_bytes((tmp_path / 'a.pth').read_bytes()[:200])
     with pytest.raises(InputError, match='not a whole torch checkpoint'):
         read_weights(tmp_path / 'a.pth')

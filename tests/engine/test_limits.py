@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from mmsgg.apis import run_training
-from mmsgg.models import pairs
+from mmsgg.models.task_modules import pairs
 from mmsgg.models.task_modules.pairs import PairSampler, in_batches
 from mmsgg.utils import InputError
 

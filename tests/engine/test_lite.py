@@ -75,10 +75,12 @@ def test_a_resumed_run_keeps_its_teacher_and_its_unlabelled_images(
     run_training(whole)
     result = json.loads((tmp_path / 'a/self_train/recovery.json').read_bytes())['all']
     assert 0 < result['right'] <= result['on_hidden_pairs'] <= result['hidden']
-    calls, real = iter(range(6)), SceneGraphModel.unlabelled_loss
+    calls, real = iter(range(6)), SceneGraphModel.unlabelled_loss_by_batch
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(
-            SceneGraphModel, 'unlabelled_loss', lambda *a: 1 / (5 - next(calls)) and real(*a)
+            SceneGraphModel,
+            'unlabelled_loss_by_batch',
+            lambda *a: 1 / (5 - next(calls)) and real(*a),
         )
         run_training(broken)
     broken.resume = True

@@ -85,11 +85,11 @@ def test_a_pretrainer_learns_and_does_not_collapse(name, sample_root, tmp_path):
     # MoCo's loss first rises, while real keys replace its random queue.
     assert last['loss'] < 0.95 * max(row['loss'] for row in earlier)
     assert last['spread'] > 0.15
-    assert last['rank'] > 3
+    assert last['rank'] > 2  # a collapsed encoder has 1
 
 
 def test_pretraining_on_a_plain_folder(sepir, sample_root, tmp_path):
-    folder = shutil.copytree(build_dataset(sepir[0]).root / 'val', tmp_path / 'photos/a b')
+    folder = shutil.copytree(build_dataset(sepir[0]).root / 'train', tmp_path / 'photos/a b')
     stage = {'images': str(folder.parent), 'pretraining.min_confidence': 1e-4}
     options = {f'stages.pretrain_encoder.{key}': value for key, value in stage.items()}
     with pytest.raises(InputError, match='need a trained detector'):

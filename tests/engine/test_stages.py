@@ -11,13 +11,13 @@ import torch
 
 from mmsgg.apis import compare, evaluate, run_test, run_training
 from mmsgg.config import build_dataset
-from mmsgg.engine import CATMHook, SceneGraphRunner
+from mmsgg.engine import CATMHook
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.io.relations import read_relations
 from mmsgg.utils import InputError
 
-from ..helpers import HEADS, ROOT, tiny_config
-from .test_training import assert_same_weights, interrupted
+from ..helpers import HEADS, ROOT, assert_learned, tiny_config
+from .test_training import assert_same_weights, first_runner, interrupted
 
 STSGG, BASELINES = ROOT / 'configs/stsgg', ROOT / 'configs/baselines'
 
@@ -74,14 +74,20 @@ def test_a_trained_detector_serves_other_runs_uncached(detected, sample_root, tm
     cfg = tiny_config(
         sample_root, tmp_path, options, HEADS['bgnn_gsl'], task=task, detector='tiny_rcnn'
     )
-    assert run_training(cfg)['R@100'] >= 0
+    run_training(cfg)
+    ours, theirs = (
+        Checkpoint.read(Path(c.work_dir, 'model.safetensors')) for c in (cfg, detected[0])
+    )
+    for key in (key for key in theirs.weights if key.startswith('detector.')):
+        assert torch.equal(ours.weights[key], theirs.weights[key]), key
     assert not (tmp_path / 'detector').exists()
 
 
 def test_a_two_stage_detector_trains_in_mixed_precision(sample_root, tmp_path):
     options = {'optim_wrapper.type': 'BFloat16OptimWrapper', 'train_cfg.max_iters': 2}
     config = ROOT / 'configs/detectors/detr_vg.py'
-    assert run_training(tiny_config(sample_root, tmp_path, options, config))['mAP'] >= 0
+    run_training(tiny_config(sample_root, tmp_path, options, config))
+    assert_learned(tmp_path, steps=2)
 
 
 def test_a_detector_without_weights_or_as_a_whole_model_is_refused(detected, sample_root, tmp_path):
@@ -97,24 +103,27 @@ def test_relabelling_changes_the_training_split_alone(sample_root, tmp_path, mon
     seen = {}
 
     def look(_, runner, **kwargs):
-        seen[runner.cfg.stage] = runner, runner.graph_model.relation_head.classify.weight.clone()
+        seen[runner.cfg.stage] = runner, runner.model.relation_head.classify.weight.clone()
 
     monkeypatch.setattr(CATMHook, 'before_train', look)
     cfg = tiny_config(sample_root, tmp_path, config=BASELINES / 'reweight_ietrans_motif_vg.py')
     run_training(cfg)
     dataset, (teacher, _), (student, start) = build_dataset(cfg), *seen.values()
     for split in ('val', 'test'):
-        assert student.images[split].graphs.digest() == dataset.split(split).digest()
+        assert (
+            getattr(student, f'{split}_dataloader').dataset.graphs.digest()
+            == dataset.split(split).digest()
+        )
     original, new = (
         dataset.statistics.predicate_counts,
-        student.images['train'].graphs.predicate_counts(),
+        student.train_dataloader.dataset.graphs.predicate_counts(),
     )
     assert new.sum() > original.sum()
-    assert np.array_equal(student.graph_model.statistics.predicate_counts, original)
-    assert student.graph_model.debiasers[0].class_weights[0].item() == pytest.approx(
+    assert np.array_equal(student.model.statistics.predicate_counts, original)
+    assert student.model.debiasers[0].class_weights[0].item() == pytest.approx(
         np.median(new[new > 0]) / new[0]
     )
-    assert not teacher.graph_model.debiasers
+    assert not teacher.model.debiasers
     assert torch.equal(start, seen['relabel'][1])  # from scratch, not from the teacher
     with pytest.raises(InputError, match='made for other annotations'):
         read_relations(tmp_path / 'relabel/relations.json', dataset.split('val'))
@@ -137,8 +146,9 @@ def test_resuming_elsewhere_repeats_an_unbroken_run(config, sample_root, tmp_pat
 
 def test_resampling_repeats_images_without_lengthening_the_schedule(sample_root, tmp_path):
     cfg = tiny_config(sample_root, tmp_path, config=BASELINES / 'resample_motif_vg.py')
-    runner = SceneGraphRunner.from_cfg(cfg)
-    sampler, repeats = runner.train_dataloader.sampler, runner.images['train'].repeats
+    runner = first_runner(cfg)
+    loader = runner.train_dataloader
+    sampler, repeats = loader.sampler, loader.dataset.repeats
     assert len(sampler) == len(repeats) < repeats.sum()
     assert np.array_equal(np.bincount(list(islice(sampler, repeats.sum()))), repeats)
 

@@ -6,11 +6,12 @@ from pathlib import Path
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
 
 from mmsgg.apis import evaluate, run_test, run_training
 from mmsgg.config import build_dataset, load_config
-from mmsgg.engine import CATMHook, PictureHook, ResumableSampler, SceneGraphRunner
+from mmsgg.engine import CATMHook, PictureHook, ResumableSampler
+from mmsgg.engine.runners import build_runner
+from mmsgg.engine.stages import check_stages
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
@@ -18,7 +19,14 @@ from ..helpers import ROOT, dump, tiny_config
 
 
 def assert_same_weights(a, b):
-    torch.testing.assert_close(load_file(a), load_file(b), rtol=0, atol=0)
+    a, b = Checkpoint.read(a), Checkpoint.read(b)
+    torch.testing.assert_close(a.weights, b.weights, rtol=0, atol=0)
+    states = ((one.training or {}).get('optimizer', {}).get('state', {}) for one in (a, b))
+    torch.testing.assert_close(*states, rtol=0, atol=0)
+
+
+def first_runner(cfg):
+    return build_runner(next(iter(check_stages(cfg).values())))
 
 
 def interrupted(cfg, monkeypatch, stage, step):
@@ -178,7 +186,7 @@ def test_the_schedule_follows_the_dataset(sample_root, tmp_path, epochs, steps):
     cfg = tiny_config(sample_root, tmp_path, {'dataset.unannotated': 0})
     cfg.merge_from_dict(loop)
     # 40 images in batches of 6 make 7 steps.
-    assert SceneGraphRunner.from_cfg(cfg).max_iters == steps
+    assert first_runner(cfg).max_iters == steps
 
 
 def test_the_sampler_starts_anywhere():

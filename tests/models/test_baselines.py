@@ -13,6 +13,7 @@ from mmsgg.models.debiasers import (
     LearnedConfidence,
     LogitAdjustment,
     SemanticAdjustment,
+    TrainingPairs,
     Undersampling,
 )
 from mmsgg.models.features.geometry import pair_code
@@ -39,13 +40,16 @@ def attached(debiaser, counts):
     return debiaser
 
 
-def output(probs, features=None):
-    return HeadOutput(torch.tensor(probs).log(), torch.zeros(0), relation_features=features)
+def output(probs, features=None, labels=(), pseudo=()):
+    """Pairs of two objects of class 0, with these probabilities."""
+    seen = HeadOutput(torch.tensor(probs).log(), torch.tensor([0, 0]), relation_features=features)
+    pairs, mask = torch.tensor([[0, 1]] * len(probs)), [row in pseudo for row in range(len(labels))]
+    return TrainingPairs(None, pairs, seen, torch.tensor(labels), torch.tensor(mask))
 
 
 def learn(debiaser, seen, labels, pseudo=()):
     mask = torch.tensor([row in pseudo for row in range(len(labels))])
-    losses = debiaser.learn(seen, torch.tensor(labels), mask)
+    losses = debiaser.losses(replace(seen, labels=torch.tensor(labels), pseudo=mask))
     debiaser.step()
     return losses
 
@@ -69,9 +73,9 @@ def test_dlfe_follows_annotated_pairs_and_does_not_renormalise():
 def test_pcpl_weighs_by_independence_and_moves_its_centres():
     pcpl = attached(PCPL('predcls'), [5, 5])
     pcpl.centres = torch.tensor([[0.0, 0], [3, 0], [9, 0]])  # mean distances 4, 3 and 5
-    labels = torch.tensor([0, 1, 2, 2])
+    seen = output([[1.0]] * 4, labels=[0, 1, 2, 2])
     weights = torch.tensor([1.09, 0.09, 2.09, 2.09]) / 2
-    torch.testing.assert_close(pcpl.weigh(torch.ones(4), labels, None) / 4, weights / weights.sum())
+    torch.testing.assert_close(pcpl.loss_weights(seen) / 4, weights / weights.sum())
     learn(pcpl, output([[1.0]] * 3, torch.tensor([[2.0, 6], [4, 0], [5, 4]])), [0, 0, 1])
     torch.testing.assert_close(pcpl.centres, torch.tensor([[1.0, 1], [3.5, 1], [9, 0]]))
 
@@ -91,8 +95,8 @@ def test_semantic_adjustment_mixes_in_the_mistakes_of_the_frequency_baseline():
         attached(SemanticAdjustment('predcls'), counts),
         torch.tensor([[8.0, 0, 5, 2]]),
     )
-    assert semantic.adjust(logits, None).tolist() == [[8, 3, 5, 2]]
-    assert semantic.correct(HeadOutput(logits, None), None).tolist() == [[8, 3, 5, 2]]
+    assert semantic.adjust_logits(None, logits).tolist() == [[8, 3, 5, 2]]
+    assert semantic.correct(output(logits.exp().tolist()), None).round().tolist() == [[8, 3, 5, 2]]
 
 
 @pytest.mark.parametrize('head', HEADS)

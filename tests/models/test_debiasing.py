@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmsgg.models.background import IGNORED
-from mmsgg.models.debiasers import RTPB, BiLevelResampling, IETrans, Reweighting
+from mmsgg.models.debiasers import RTPB, BiLevelResampling, IETrans, Reweighting, TrainingPairs
+from mmsgg.models.relation_heads import HeadOutput
 from mmsgg.models.task_modules.pairs import all_pairs
 from mmsgg.structures import Statistics
 
@@ -56,7 +57,8 @@ def test_reweighting_spares_background_and_pseudo_labels():
     reweighting = Reweighting('predcls')
     reweighting.fit(graph_set([scene(*[0] * 8, 1, 1, 2)]), seed=0)
     labels, pseudo = torch.tensor([0, 1, 2, 4, 2]), torch.tensor([0, 0, 0, 0, 1]) > 0
-    assert reweighting.weigh(torch.ones(5), labels, pseudo).tolist() == [0.25, 1, 2, 1, 1]
+    pairs = TrainingPairs(None, None, None, labels, pseudo)
+    assert reweighting.loss_weights(pairs).tolist() == [0.25, 1, 2, 1, 1]
 
 
 def obvious_transfer(scenes, logits, internal, external):
@@ -145,9 +147,9 @@ def test_rtpb_adds_the_log_prior(kind, priors):
         graph_set([scene(0, 0, 0, 1), replace(scene(0, 1, 2), labels=np.array([0, 1, 1, 1]))]), 0
     )
     expected = [0 if p is None else np.log(p + 0.001) for p in priors] + [np.log(0.02)]
-    assert rtpb.adjust(torch.zeros(1, 5), torch.tensor([[0, 0]]))[0].tolist() == pytest.approx(
-        expected
-    )
+    seen = HeadOutput(logits := torch.zeros(1, 5), torch.tensor([0, 0]))
+    pairs = TrainingPairs(None, torch.tensor([[0, 1]]), seen, None, None)
+    assert rtpb.adjust_logits(pairs, logits)[0].tolist() == pytest.approx(expected)
 
 
 @pytest.mark.parametrize('head', HEADS)

@@ -6,10 +6,10 @@ from torch import nn
 
 from mmsgg.apis import SceneGraphInferencer
 from mmsgg.config import build_dataset
-from mmsgg.models import products
 from mmsgg.models.detectors.backbones import TorchvisionResNet
 from mmsgg.models.detectors.folding import Folded
 from mmsgg.models.layers import messages
+from mmsgg.models.ops import linear
 
 from ..helpers import DEVICES, HEADS, batch_of, build_model
 from .test_model import odd_graphs
@@ -23,9 +23,9 @@ def test_onednn_and_small_chunks_change_neither_losses_nor_gradients(head, monke
         batch_of(odd_graphs()),
         [],
     )
-    monkeypatch.setattr(products, 'MIN_TRAINED_WORK', 1)
+    monkeypatch.setattr(linear, 'MIN_TRAINED_WORK', 1)
     for fast in (False, True):
-        monkeypatch.setattr(products, 'WIDE_CPU', fast)
+        monkeypatch.setattr(linear, 'WIDE_CPU', fast)
         monkeypatch.setattr(messages, 'CACHED_VALUES', 2000 if fast else 2**30)
         torch.manual_seed(0)
         model.zero_grad()

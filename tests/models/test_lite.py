@@ -19,7 +19,11 @@ from ..helpers import HEADS, batch_of, build_model, graph, random_graph, statist
 from .test_baselines import attached, output
 from .test_model import odd_graphs, task_batch
 
-TEACHER = {'stages.self_train.model.pseudo_labeller': dict(type='TeacherLabeller')}
+TEACHER = {
+    'stages.self_train': dict(
+        type='TrainStage', model=dict(pseudo_labeller=dict(type='TeacherLabeller'))
+    )
+}
 THREE = graph([[0, 0, 9, 9]] * 3, [0, 1, 2], [[0, 1, 3], [0, 1, 0], [0, 1, 0], [2, 0, 1]])
 
 
@@ -61,12 +65,12 @@ def test_a_pair_trains_on_each_of_its_predicates_and_on_those_of_its_reverse():
 
 def test_recall_balance_weighs_a_hit_by_what_it_adds_to_both_recalls():
     seen, balance = output([[0.4, 0.3, 0.1, 0.2]]), attached(RecallBalance('predcls'), [8, 1, 0])
-    torch.testing.assert_close(balance.correct(seen, None), seen.predicate_logits)
+    torch.testing.assert_close(balance.correct(seen, None), seen.logits)
     balance.tuned.fill_(2)
     expected = [0.4 * (1 + 2 * 9 / 24), 0.3 * (1 + 2 * 9 / 3), 0.1, 0.2]
     assert balance.correct(seen, None).exp()[0].tolist() == pytest.approx(expected)
     balance.strength = 0
-    torch.testing.assert_close(balance.correct(seen, None), seen.predicate_logits)
+    torch.testing.assert_close(balance.correct(seen, None), seen.logits)
 
 
 def test_tuning_takes_the_strongest_that_keeps_enough_recall():
@@ -120,9 +124,9 @@ def test_a_conditional_pseudo_label_says_nothing_about_being_related():
 def test_unlabelled_images_teach_nothing_but_their_pseudo_labels(head, task):
     model = build_model(task, config=HEADS[head]).train()
     batch = task_batch(task, [replace(g, relations=g.relations[:0]) for g in odd_graphs()])
-    assert model.unlabelled_loss(batch)['loss_unlabelled'] > 0
+    assert model.unlabelled_loss_by_batch(batch)['loss_unlabelled'] > 0
     model.pseudo_labeller.policy.thresholds.fill_(2)
-    sum(model.unlabelled_loss(batch).values()).backward()
+    sum(model.unlabelled_loss_by_batch(batch).values()).backward()
     assert not any(weight.grad.any() for weight in model.parameters() if weight.grad is not None)
 
 

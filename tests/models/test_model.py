@@ -54,6 +54,26 @@ def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device
     assert_trained(model)
 
 
+@pytest.mark.parametrize(('head', 'task', 'detector'), SETUPS)
+def test_every_trained_weight_gets_a_gradient_that_is_not_zero(head, task, detector):
+    model = build_model(task, detector, config=HEADS[head]).train()
+    trained = {name: w for name, w in model.named_parameters() if w.requires_grad}
+    idle, optimizer = set(trained), torch.optim.Adam(trained.values())
+    for _ in range(3):  # a layer that starts at zero blocks those before it in the first step
+        optimizer.zero_grad()
+        sum(model.loss_by_batch(task_batch(task, odd_graphs())).values()).backward()
+        idle -= {name for name, weight in trained.items() if weight.grad.any()}
+        optimizer.step()
+    # As in the reference code: BGNN's slopes start where they are clamped, its last object states
+    # feed only the object classifier, and PE-Net's gates weigh visual features.
+    exempt = ['slope']
+    if model.spec.labels_given:
+        exempt.append('steps.2.update_objects')
+    if (head, detector) == ('penet', 'layout'):
+        exempt.append('.gate.')
+    assert not {name for name in idle if not any(part in name for part in exempt)}
+
+
 @pytest.mark.parametrize('found', [0, 1, 3])
 @pytest.mark.parametrize('head', HEADS)
 def test_a_step_survives_a_detector_that_finds_nothing_right(head, found):
@@ -189,6 +209,6 @@ def test_a_slight_overshoot_gives_the_clean_result():
 
 def test_a_mistyped_option_is_named():
     with pytest.raises(
-        InputError, match=r"MotifHead has no option 'hiden_dim'. Its options: hidden"
+        InputError, match=r"MotifHead has no option 'hiden_dim'. Did you mean hidden_dim"
     ):
         build_model(options={'model.relation_head.hiden_dim': 8})

@@ -50,7 +50,7 @@ def plain_motif(head, batch, features):
 )
 @torch.no_grad()
 def test_the_batched_head_equals_the_plain_one(task, labelled, monkeypatch):
-    monkeypatch.setattr('mmsgg.models.pairs.PAIR_CHUNK', 25)
+    monkeypatch.setattr('mmsgg.models.task_modules.pairs.PAIR_CHUNK', 25)
     model, rng = build_model(task).eval(), np.random.default_rng(0)
     graphs = [random_graph(rng, n, 0) for n in (3, 7, 0, 1, 7, 2)]
 

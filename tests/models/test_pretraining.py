@@ -38,9 +38,8 @@ def test_a_swap_keeps_the_label_and_changes_the_image(rows):
 
 def pretraining(pretrainer='SimCLR'):
     detector = load_config(HEADS['sepir'], detector='tiny_rcnn').detector
-    return EncoderPretraining(
-        vocabulary(), statistics([1]), 'sgdet', detector, dict(type=pretrainer), 16
-    )
+    meta = dict(vocabulary=vocabulary(), statistics=statistics([1]))
+    return EncoderPretraining(dict(type=pretrainer), 16, task='sgdet', detector=detector, **meta)
 
 
 def detections(*rows):

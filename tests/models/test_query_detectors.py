@@ -95,7 +95,7 @@ def test_adapting_trains_the_decoder_alone(source, sample_root, tmp_path, task, 
         'optim_wrapper.type': precision,
     }
     cfg = tiny_config(sample_root, tmp_path, options, task=task, detector='detr')
-    assert run_training(cfg)['R@100'] >= 0
+    run_training(cfg)
     weights = Checkpoint.read(tmp_path / 'model.safetensors').weights
     for key, start in source[0].net.state_dict().items():
         if key.startswith(('backbone', 'neck', 'encoder')) or key.endswith('ffn.layers.1.weight'):
@@ -106,12 +106,13 @@ def test_adapting_trains_the_decoder_alone(source, sample_root, tmp_path, task, 
 def test_a_detr_with_sigmoid_scores_trains_from_pixels(sample_root, tmp_path):
     detector = dict(_delete_=True, type='QueryDetector', net=CONDITIONAL, image_size=[64, 128])
     options = {'detector': detector, 'train_cfg.max_iters': 2}
-    assert (
-        run_training(tiny_config(sample_root, tmp_path, options, task='sgdet', detector='detr'))[
-            'mAP'
-        ]
-        >= 0
+    run_training(tiny_config(sample_root, tmp_path, options, task='sgdet', detector='detr'))
+    weights = Checkpoint.read(tmp_path / 'detector/best.safetensors').weights
+    assert len(weights['detector.net.bbox_head.fc_cls.bias']) == len(
+        Checkpoint.read(tmp_path / 'model.safetensors').vocabulary.classes
     )
+    state = Checkpoint.read(tmp_path / 'detector/latest.safetensors').training['optimizer']['state']
+    assert sum(bool(one['exp_avg'].any()) for one in state.values()) > 0.8 * len(state)
 
 
 def test_queries_are_assigned_one_to_one():

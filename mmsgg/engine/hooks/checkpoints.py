@@ -7,6 +7,7 @@ from typing import Any
 from mmengine.dist import barrier, is_main_process, master_only
 from mmengine.hooks import Hook
 
+from mmsgg.config.trees import plain
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.io.scores import as_plain
 from mmsgg.registry import HOOKS
@@ -34,6 +35,7 @@ class CheckpointKeeperHook(Hook):
         self._saved_at: int | None = None  # None outside training
 
     def before_train(self, runner: Any) -> None:
+        """In a resumed run, read the score to beat."""
         path, self._saved_at = Path(runner.work_dir, BEST), runner.iter
         if runner.iter and is_main_process() and path.exists():
             self.best = Checkpoint.read(path, weights=False).info['score']
@@ -43,6 +45,7 @@ class CheckpointKeeperHook(Hook):
         self._save(runner, 0, (BEST, LATEST))
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, Any] | None = None) -> None:
+        """Save the latest checkpoint, and the best one if the watched score has risen."""
         if self._saved_at is None:
             return
         if self.watch is None:
@@ -56,6 +59,7 @@ class CheckpointKeeperHook(Hook):
         self._save(runner, score, (BEST, LATEST) if beaten else (LATEST,))
 
     def after_train(self, runner: Any) -> None:
+        """Save the last weights, if the loop has ended without a validation."""
         # mmengine's loops may end without a validation.
         if self._saved_at != runner.iter and (self.watch is None or runner.val_loop is None):
             self.after_unvalidated_round(runner)
@@ -75,6 +79,9 @@ def checkpoint_of(
     """Return a Runner's model with these weights."""
     meta = model_of(runner).meta
     full = None if meta.full_statistics is meta.statistics else meta.full_statistics
+    loader = runner.cfg.get('test_dataloader') or runner.cfg.get('val_dataloader')
+    if loader and (pipeline := loader.dataset.get('pipeline')):
+        info = info | {'test_pipeline': as_plain(plain(pipeline))}
     parts = saved_config(runner), meta.vocabulary, meta.statistics
     return Checkpoint(*parts, weights, info, training, meta.seen, full)
 

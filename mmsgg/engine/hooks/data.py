@@ -70,9 +70,11 @@ class DataHook(Hook):
             self._bound.append(loader)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        """Forget the cache, because the detector's weights may have changed."""
         self._cache = None
 
     def before_train(self, runner: Any) -> None:
+        """Check all splits, and bind those that training reads."""
         loop, model = runner.train_loop, model_of(runner)
         self.fit(runner, loop.dataloader)
         # A fault in the test split, or in a metric's options, must not wait until the end.
@@ -87,6 +89,7 @@ class DataHook(Hook):
         model.before_training(partial(scan, runner, 'train'))
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        """Add a batch of unlabelled images to the step, if the run has any."""
         if self.unlabelled is None:
             return
         if self._batches is None or (more := next(self._batches, None)) is None:
@@ -96,10 +99,12 @@ class DataHook(Hook):
         data_batch['unlabelled'] = more
 
     def before_val(self, runner: Any) -> None:
+        """Bind the validation split."""
         self._batches = None  # so that a resumed run, which starts here, draws the same numbers
         self.bind(runner, runner.val_dataloader)
 
     def before_test(self, runner: Any) -> None:
+        """Bind the test split, unless the model was trained on some of its images."""
         images, model = runner.test_dataloader.dataset, model_of(runner)
         if runner.cfg.get('train_cfg') is not None:  # load_from may name a model with other images
             seen = model.meta.seen.includes(images.source.image_keys(images.graphs))

@@ -23,11 +23,13 @@ class TrainingStepHook(Hook):
     priority = 'HIGH'
 
     def before_train(self, runner: Any) -> None:
+        """Note whether the run is resumed."""
         self.resumed = runner.iter > 0
 
     def after_train_iter(
         self, runner: Any, batch_idx: int, data_batch: Any = None, outputs: Any = None
     ) -> None:
+        """Update the debiasers; refuse a loss that is not finite, or a start without relations."""
         model = model_of(runner)
         if runner.optim_wrapper.should_update():  # not within an accumulation of gradients
             model.after_step()
@@ -48,6 +50,7 @@ class TrainingStepHook(Hook):
                 )
 
     def before_val(self, runner: Any) -> None:
+        """Give all ranks the first one's buffers."""
         # Batch norm statistics drift apart over ranks; all must score the model that is saved.
         for buffer in runner.model.buffers():
             broadcast(buffer)

@@ -44,6 +44,7 @@ class WeightsHook(Hook):
     priority = 'HIGHEST'
 
     def before_run(self, runner: Any) -> None:
+        """Load the detector and the encoder, unless a whole checkpoint is to follow."""
         model = model_of(runner)
         # An encoder fits only the detector on whose features it was pretrained.
         path = runner.cfg.get('encoder_from') or runner.cfg.get('detector_from')
@@ -56,6 +57,7 @@ class WeightsHook(Hook):
                 saved.load_encoder(model, path)
 
     def after_load_checkpoint(self, runner: Any, checkpoint: dict[str, Any]) -> None:
+        """Check that the vocabulary and every weight fit, before mmengine loads them."""
         model, config = model_of(runner), saved_config(runner)
         if (saved := checkpoint.get('mmsgg')) is None:  # a file of mmengine's CheckpointHook
             if faults := misfits(model.state_dict(), checkpoint.get('state_dict', checkpoint)):

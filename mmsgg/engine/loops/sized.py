@@ -62,6 +62,7 @@ class SizedTrainLoop(BaseLoop):
         return self._iter
 
     def run(self) -> torch.nn.Module:
+        """Train until the last step, or until a hook or a scheduler ends the stage."""
         self.runner.call_hook('before_train')
         self.runner.call_hook('before_train_epoch')
         while self._iter < self.max_iters and not self._stopped():

@@ -24,6 +24,7 @@ class EncoderStage(TrainStage):
     options, scored = ('pretraining', 'images'), False
 
     def configure(self, cfg: Config) -> None:
+        """Replace the model by the pretraining of its encoder, without validation."""
         model = model_config(cfg)
         head, kind = model['relation_head'], MODELS.get(model['detector']['type'])
         if not accepts(head, 'encoder_dim'):
@@ -39,6 +40,7 @@ class EncoderStage(TrainStage):
             cfg.update({f'{split}_{key}': None for key in ('dataloader', 'cfg', 'evaluator')})
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        """Pretrain; images without boxes need a trained detector."""
         folder = cfg.get('images')
         bare = folder or not dataset.split('train').vocabulary.classes
         if bare and not (cfg.model.task == 'sgdet' and cfg.get('detector_from')):
@@ -49,4 +51,5 @@ class EncoderStage(TrainStage):
         self.train(cfg)
 
     def hand_over(self, folder: Path) -> dict[str, Any]:
+        """Set ``encoder_from``."""
         return {'encoder_from': str(folder / BEST)}

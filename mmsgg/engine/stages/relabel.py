@@ -44,6 +44,7 @@ class RelabelStage(TrainStage):
             cfg.load_from = None
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        """Relabel the training split, and write ``relations.json``."""
         relabeller = TASK_UTILS.build(
             cfg.relabeller, default_args=dict(statistics=dataset.statistics)
         )
@@ -68,6 +69,7 @@ class RelabelStage(TrainStage):
         barrier()
 
     def hand_over(self, folder: Path) -> dict[str, Any]:
+        """Set ``train_relations``."""
         return {'train_relations': str(folder / RELATIONS)}
 
 

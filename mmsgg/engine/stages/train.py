@@ -24,9 +24,11 @@ class TrainStage(Stage):
     options: tuple[str, ...] | None = ()
 
     def compile(self, cfg: Config) -> Config:
+        """Return the config that is written to the stage's ``config.py``."""
         return compile_stage(cfg)
 
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
+        """Train, or resume from the latest checkpoint."""
         self.train(cfg)
 
     def train(self, cfg: Config) -> Any:
@@ -48,6 +50,7 @@ class TrainStage(Stage):
         return runner
 
     def hand_over(self, folder: Path) -> dict[str, Any]:
+        """Set ``load_from``."""
         return {'load_from': str(folder / BEST)}
 
 
@@ -56,6 +59,7 @@ class DetectorStage(TrainStage):
     """Trains the config's detector alone, by its mAP, and hands it to the later stages."""
 
     def configure(self, cfg: Config) -> None:
+        """Replace the model by its detector, and the metric by mAP."""
         cfg.model = dict(
             type='DetectionModel', task='sgdet', detector=cfg.model.get('detector', {})
         )
@@ -63,4 +67,5 @@ class DetectorStage(TrainStage):
         cfg.default_hooks.checkpoint.watch = 'mAP'
 
     def hand_over(self, folder: Path) -> dict[str, Any]:
+        """Set ``detector_from``."""
         return {'detector_from': str(folder / BEST)}

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from mmsgg.utils import InputError
 
+from .old_format import Inert, load_old_format
+
 # What schedulers and loggers leave beside the weights. An inert object stands in for each.
 PASSED_OVER = (
     'builtins.getattr',
@@ -23,21 +25,12 @@ PASSED_OVER = (
 )
 
 
-class _Inert:
-    def __init__(self, *arguments: Any) -> None:
-        pass
-
-    def __setstate__(self, state: Any) -> None:
-        pass
-
-
 def read_weights(path: str | Path) -> dict[str, Tensor]:
     """Return the model's tensors by name, without the prefix of a distributed wrapper."""
     if not Path(path).is_file():
         raise InputError(f'The checkpoint {path} is not a file.')
     try:
-        with torch.serialization.safe_globals([(_Inert, name) for name in PASSED_OVER]):
-            content = torch.load(path, map_location='cpu', weights_only=True)
+        content = _load(path)
     except pickle.UnpicklingError as error:
         cause = str(error).partition('WeightsUnpickler error:')[2].strip().partition(' was not')[0]
         raise InputError(
@@ -51,3 +44,11 @@ def read_weights(path: str | Path) -> dict[str, Tensor]:
     if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
         raise InputError(f'{path} holds no weights: neither under "model" nor under "state_dict".')
     return {key.removeprefix('module.'): value for key, value in content.items()}
+
+
+def _load(path: str | Path) -> Any:
+    with Path(path).open('rb') as file:
+        if file.read(2) != b'PK':
+            return load_old_format(path)
+    with torch.serialization.safe_globals([(Inert, name) for name in PASSED_OVER]):
+        return torch.load(path, map_location='cpu', weights_only=True)
