@@ -50,7 +50,8 @@ def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
 
 
 def replayed(stage, work_dir):
-    own = Config.fromfile(stage / 'config.py', format_python_code=False)
+    # Formatting it for the log would take longer than the training.
+    own = Config(Config.fromfile(stage / 'config.py').to_dict(), format_python_code=False)
     own.merge_from_dict(dict(work_dir=str(work_dir), experiment_name=str(work_dir.parent.name)))
     Runner.from_cfg(own).train()
     return work_dir / 'latest.safetensors'

@@ -11,7 +11,7 @@ from PIL import Image
 from mmsgg.apis import SceneGraphInferencer, draw_result, evaluate, to_networkx
 from mmsgg.config import build_dataset, load_config
 from mmsgg.evaluation.matching import best_triplets
-from mmsgg.inference.inputs import requests_from_coco
+from mmsgg.inference.inputs import requests_from_file
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.io.safe_config import trusted
 from mmsgg.models.detectors.mmdet_net import net_config
@@ -240,10 +240,10 @@ def test_boxes_go_to_their_own_file_or_a_copy_of_it(given, tmp_path):
     for folder, seed in (('a', 0), ('copy', 0), ('b', 1)):
         noise(tmp_path / folder / '1.png', seed)
     for folder in ('a', 'copy'):
-        (request,) = requests_from_coco([tmp_path / folder], boxes, True, given[0].vocabulary)
+        (request,) = requests_from_file([tmp_path / folder], boxes, True)
         assert len(request.graph.boxes) == 4
     with pytest.raises(InputError, match=r'b/1\.png\. It lists 1\.png, which is another file'):
-        requests_from_coco([tmp_path / 'b'], boxes, True, given[0].vocabulary)
+        requests_from_file([tmp_path / 'b'], boxes, True)
 
 
 def test_given_scores_are_kept_and_weigh_the_triplets(given, tmp_path):
@@ -257,7 +257,7 @@ def test_given_scores_are_kept_and_weigh_the_triplets(given, tmp_path):
     coco = scenes([1]) | {'categories': [dict(id=i, name='cup') for i in (1, 2, 3)]}
     coco['annotations'][1]['score'] = 0.25
     files = [noise(tmp_path / 'img/1.png', 0)], str(dump(tmp_path / 'boxes.json', coco))
-    (request,) = requests_from_coco(*files, True, model.vocabulary)
+    (request,) = requests_from_file(*files, True)
     assert request.graph.scores.tolist() == [1, 0.25, 1, 1]
     with pytest.raises(InputError, match='as many scores from 0 to 1'):
         model(path, boxes, names, scores=100 * scores)

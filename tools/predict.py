@@ -30,18 +30,16 @@ def main() -> None:
     args = parser.parse_args()
 
     from mmsgg.apis import SceneGraphInferencer
-    from mmsgg.inference.inputs import requests_from_coco, requests_of
+    from mmsgg.inference.inputs import requests_from_file, requests_of
     from mmsgg.inference.results import PREDICTIONS, write_results
 
     with plain_errors():
         import_modules(args.imports)
         model = SceneGraphInferencer(args.model, args.device, args.amp)
         if args.boxes:
-            requests = requests_from_coco(
-                args.inputs, args.boxes, not args.relabel, model.vocabulary
-            )
+            requests = requests_from_file(args.inputs, args.boxes, not args.relabel)
         else:
-            requests = requests_of(args.inputs, None, None, model.vocabulary)
+            requests = requests_of(args.inputs)
         results = model.stream(requests, args.top_k, args.threshold, args.features, args.batch_size)
         errors = write_results(requests, results, args.out_dir, args.pictures)
     print(f'Wrote {len(requests) - len(errors)} graph(s) to {args.out_dir / PREDICTIONS}')

@@ -8,6 +8,7 @@ from .formats.open_images import OpenImagesDataset
 from .formats.psg import PSGDataset
 from .formats.visual_genome import VisualGenomeDataset
 from .formats.vrd import VRDDataset
+from .joined import JoinedDataset
 from .split_dataset import SplitDataset
 from .splits import SPLITS
 from .synthetic.sample import SampleDataset
@@ -17,6 +18,7 @@ __all__ = [
     'CocoDataset',
     'GQADataset',
     'ImageFolderDataset',
+    'JoinedDataset',
     'OpenImagesDataset',
     'PSGDataset',
     'SampleDataset',

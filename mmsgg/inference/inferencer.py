@@ -20,6 +20,7 @@ from mmsgg.models.task_modules.pairs import find_pairs, in_batches
 from mmsgg.models.task_modules.ranking import rank_graphs
 from mmsgg.registry import MODELS
 from mmsgg.structures import Sample, SceneGraph
+from mmsgg.structures.vocabulary import find_names
 from mmsgg.utils import InputError
 from mmsgg.utils.devices import checked_device
 from mmsgg.utils.hub import model_file
@@ -90,7 +91,7 @@ class SceneGraphInferencer:
             features: Add each triplet's relation feature: what the predicate classifier reads.
             scores: A detector's confidence in each of the boxes, which weighs their triplets.
         """
-        requests = requests_of(inputs, boxes, labels, self.vocabulary, scores)
+        requests = requests_of(inputs, boxes, labels, scores)
         return list(self.stream(requests, top_k, threshold, features, batch_size))
 
     def stream(
@@ -107,6 +108,12 @@ class SceneGraphInferencer:
         if not requests:
             return
         model = self.model_for(requests[0].task)
+        requests = [
+            replace(r, graph=replace(r.graph, labels=find_names(r.names, self.vocabulary.classes)))
+            if r.names
+            else r
+            for r in requests
+        ]
         counts = [len(request.graph.boxes) for request in requests]
         model.check_memory(counts, lambda row: f'Image {requests[row].image_id}', features)
         pending = tqdm(range(len(requests)), 'Predicting', unit='image', delay=1)

@@ -1,6 +1,5 @@
 """From the many ways to name images and their boxes to one checked list."""
 
-import difflib
 import logging
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +12,7 @@ from PIL import Image, ImageOps
 
 from mmsgg.datasets import read_coco
 from mmsgg.datasets.box_checks import MAX_BOXES
-from mmsgg.structures import SceneGraph, Vocabulary
-from mmsgg.structures.vocabulary import find_names
+from mmsgg.structures import SceneGraph
 from mmsgg.utils import InputError
 from mmsgg.utils.image_files import find_images, is_drawing
 from mmsgg.utils.images import as_rgb, load_image
@@ -27,8 +25,9 @@ class Request:
     """One image to predict.
 
     Attributes:
-        graph: The given boxes, labels and scores; empty, or zeros and ones, where not given.
+        graph: The given boxes and their scores, which are 1 where not given. Its labels are 0.
         size: The width and height that the boxes refer to, if a file records them.
+        names: In PredCls, the class name of each box. The inferencer turns them into labels.
     """
 
     image_id: Id
@@ -36,6 +35,7 @@ class Request:
     task: str
     graph: SceneGraph
     size: tuple[int, int] | None = None
+    names: tuple[str, ...] = ()
 
     @property
     def path(self) -> str | None:
@@ -62,7 +62,7 @@ class Request:
 
 
 def requests_of(
-    inputs: Any, boxes: Any, labels: Any, vocabulary: Vocabulary, scores: Any = None
+    inputs: Any, boxes: Any = None, labels: Any = None, scores: Any = None
 ) -> list[Request]:
     """Take the arguments of ``SceneGraphInferencer``."""
     if boxes is None and (labels is not None or scores is not None):
@@ -84,16 +84,15 @@ def requests_of(
         own = [] if boxes is None else boxes[i], [] if labels is None else labels[i]
         own_scores = None if scores is None else scores[i]
         try:
-            requests.append(
-                Request(image_id, source, task, _graph(*own, own_scores, task, vocabulary))
-            )
+            graph, names = _objects(*own, own_scores, task)
+            requests.append(Request(image_id, source, task, graph, names=names))
         except (ValueError, TypeError) as error:
             raise InputError(f'Image {image_id}: {error}.') from None
     return requests
 
 
-def requests_from_coco(
-    inputs: Sequence[str], path: str, use_labels: bool, vocabulary: Vocabulary
+def requests_from_file(
+    inputs: Sequence[str], path: str, use_labels: bool, classes: Sequence[str] | None = None
 ) -> list[Request]:
     """Give the image files ``inputs`` the boxes, scores, ids and perhaps labels of a COCO file."""
     graphs, files = read_coco(path), [file for one in inputs for file in _sources(one)]
@@ -112,9 +111,7 @@ def requests_from_coco(
     names = [[graphs.vocabulary.classes[c] for c in sample.graph.labels] for sample in samples]
     boxes, scores = ([getattr(s.graph, key) for s in samples] for key in ('boxes', 'scores'))
     try:
-        requests = requests_of(
-            list(found.values()), boxes, names if use_labels else None, vocabulary, scores
-        )
+        requests = requests_of(list(found.values()), boxes, names if use_labels else None, scores)
     except InputError as error:
         raise InputError(f'{path}: {error}') from None
     return [
@@ -156,7 +153,7 @@ def _ids(sources: Sequence[Any]) -> list[Id]:
     return [id_ if counts[id_] == 1 else f'{id_}#{place}' for place, id_ in enumerate(ids)]
 
 
-def _graph(boxes: Any, names: Any, scores: Any, task: str, vocabulary: Vocabulary) -> SceneGraph:
+def _objects(boxes: Any, names: Any, scores: Any, task: str) -> tuple[SceneGraph, tuple[str, ...]]:
     boxes = _as_array(boxes)
     boxes = boxes.reshape(0, 4) if not boxes.size else boxes
     if boxes.shape[1:] != (4,) or not np.isfinite(boxes).all():
@@ -173,20 +170,12 @@ def _graph(boxes: Any, names: Any, scores: Any, task: str, vocabulary: Vocabular
     if task == 'predcls':
         if isinstance(names, str) or len(names) != len(boxes):
             raise ValueError(f'it has {len(boxes)} boxes, and needs a list of as many labels')
-        labels = _labels([as_name(str(name), 'a label') for name in names], vocabulary.classes)
+    names = tuple(as_name(str(name), 'a label') for name in names)
     scores = np.ones(len(boxes), np.float32) if scores is None else _as_array(scores)
     if scores.shape != labels.shape or not ((scores >= 0) & (scores <= 1)).all():
         raise ValueError(f'it has {len(boxes)} boxes, and needs as many scores from 0 to 1')
-    return SceneGraph(boxes, labels, np.empty((0, 3), np.int64), scores, np.empty(0))
+    return SceneGraph(boxes, labels, np.empty((0, 3), np.int64), scores, np.empty(0)), names
 
 
 def _as_array(values: Any) -> np.ndarray:
     return np.array(values.tolist() if hasattr(values, 'tolist') else values, dtype=np.float32)
-
-
-def _labels(names: Sequence[str], classes: Sequence[str]) -> np.ndarray:
-    if ((labels := find_names(names, classes)) < 0).any():
-        name = names[int(labels.argmin())]
-        near = ', '.join(map(repr, difflib.get_close_matches(name, classes, cutoff=0)))
-        raise ValueError(f'the model has no class {name!r}; the closest are {near}')
-    return labels

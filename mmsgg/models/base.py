@@ -56,6 +56,8 @@ class BaseSceneGraphModel(BaseModel):
 
     #: What a training image must have: 'relations', 'boxes' (to train the detector), or 'images'.
     learns_from = 'relations'
+    #: Whether its weights serve any vocabulary, because it reads all names as text.
+    open_vocabulary = False
     bfloat16_on = False
     pseudo_labeller: Any
 

@@ -175,7 +175,8 @@ class GraphSet:
 
         The file's own ids stay, so that predictions can be scored against it.
         """
-        own = self.vocabulary
+        if (own := self.vocabulary).class_sources and own == target:  # it may have a name twice
+            return self
         try:
             classes, class_ids = _by_name(self.labels, own.classes, own.class_ids, target.classes)
             predicates, predicate_ids = _by_name(

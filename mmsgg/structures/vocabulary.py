@@ -20,6 +20,8 @@ class Vocabulary:
         class_aliases: Further ids of the file, each with its label: those of merged names, and
             those of background rows, whose label is -1. Model files do not keep them.
         predicate_aliases: The same for predicates.
+        class_sources: If several datasets are joined, the number of the one that has each class.
+        predicate_sources: The same for predicates.
     """
 
     classes: tuple[str, ...]
@@ -28,6 +30,14 @@ class Vocabulary:
     predicate_ids: tuple[Id, ...]
     class_aliases: tuple[tuple[Id, int], ...] = field(default=(), repr=False, compare=False)
     predicate_aliases: tuple[tuple[Id, int], ...] = field(default=(), repr=False, compare=False)
+    class_sources: tuple[int, ...] = field(default=(), repr=False, compare=False)
+    predicate_sources: tuple[int, ...] = field(default=(), repr=False, compare=False)
+
+    @classmethod
+    def of(cls, classes: Sequence[str], predicates: Sequence[str]) -> Vocabulary:
+        """Return a vocabulary of these names, with ids from 1."""
+        class_ids, ids = (tuple(range(1, len(names) + 1)) for names in (classes, predicates))
+        return cls(tuple(classes), tuple(predicates), class_ids, ids)
 
     def has_names_of(self, other: Vocabulary) -> bool:
         """Tell whether both have the same names in the same order, whatever their ids."""

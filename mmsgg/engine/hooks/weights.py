@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 from mmsgg.config import differences
 from mmsgg.io.checkpoint import Checkpoint, is_checkpoint, misfits
 from mmsgg.models.detectors import Detector
+from mmsgg.models.layers.name_vectors import with_own_names
 from mmsgg.registry import HOOKS
 from mmsgg.utils import InputError
 
@@ -64,7 +65,9 @@ class WeightsHook(Hook):
                 raise InputError(f'The weights in {runner._load_from} do not fit:\n{faults}')
             return
         path, testing = checkpoint['path'], runner.cfg.get('train_cfg') is None
-        if not saved.vocabulary.has_names_of(model.vocabulary):
+        if model.open_vocabulary:
+            saved = replace(saved, weights=with_own_names(model, saved.weights, saved.vocabulary))
+        elif not saved.vocabulary.has_names_of(model.vocabulary):
             raise InputError(
                 f'{path} was trained with other classes or predicates, or another order of them, '
                 'than those of the dataset.'

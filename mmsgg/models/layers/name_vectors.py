@@ -1,0 +1,58 @@
+"""Text vectors of a vocabulary's names, which let a model read names that it has never seen."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from mmsgg.structures import Vocabulary
+from mmsgg.structures.vocabulary import find_names
+
+
+class NameVectors(nn.Module):
+    """A frozen (N, dim) table, whose rows a text encoder computes when they are first needed.
+
+    A model file holds the rows of its own vocabulary, so only new names load the encoder.
+
+    Args:
+        kind: 'classes' or 'predicates'.
+        encode: From k names to their (k, dim) vectors.
+    """
+
+    table: Tensor
+
+    def __init__(
+        self, vocabulary: Vocabulary, kind: str, dim: int, encode: Callable[[list[str]], Tensor]
+    ) -> None:
+        super().__init__()
+        self.kind, self.encode, self._complete = kind, encode, False
+        self.names: Sequence[str] = getattr(vocabulary, kind)
+        # A row of zeros has not been computed.
+        self.register_buffer('table', torch.zeros(len(self.names), dim))
+        self.register_load_state_dict_post_hook(_mark_unchecked)
+
+    def forward(self) -> Tensor:
+        """Return the (N, dim) vectors."""
+        if not self._complete and (rows := (~self.table.any(1)).nonzero()[:, 0].tolist()):
+            with torch.no_grad(), torch.autocast(self.table.device.type, enabled=False):
+                names = [self.names[row].replace('_', ' ') for row in rows]
+                self.table[rows] = self.encode(names).to(self.table)
+        self._complete = True
+        return self.table
+
+
+def _mark_unchecked(module: NameVectors, _: object) -> None:
+    module._complete = False
+
+
+def with_own_names(
+    model: nn.Module, weights: dict[str, Tensor], saved: Vocabulary
+) -> dict[str, Tensor]:
+    """Return ``weights``, of a model with the vocabulary ``saved``, for ``model``'s own names."""
+    weights = dict(weights)
+    for prefix, part in model.named_modules():
+        if isinstance(part, NameVectors) and (key := f'{prefix}.table') in weights:
+            rows = torch.from_numpy(find_names(part.names, getattr(saved, part.kind)))
+            # The row -1, of a new name, is then zeros.
+            weights[key] = nn.functional.pad(weights[key], (0, 0, 0, 1))[rows]
+    return weights
