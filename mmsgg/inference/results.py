@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     import networkx as nx
 
 PREDICTIONS = 'predictions.json'
-DRAWN = 9
 
 
 def to_networkx(result: dict[str, Any]) -> nx.DiGraph:
@@ -33,16 +32,19 @@ def to_networkx(result: dict[str, Any]) -> nx.DiGraph:
 
 
 def draw_result(result: dict[str, Any], image: Any) -> np.ndarray:
-    """Return an (H, W, 3) RGB picture of a record's best triplets on its upright PIL ``image``."""
+    """Return an (H, W, 3) RGB picture of a record's triplets on its upright PIL ``image``.
+
+    The best 50 are drawn; the picture says how many more there are.
+    """
     from mmsgg.visualization.drawing import draw_graph
 
-    rows = np.array([[s, o, k] for k, (s, o, *_) in enumerate(result['relations'][:DRAWN])], int)
+    rows = np.array([[s, o, k] for k, (s, o, *_) in enumerate(result['relations'])], int)
     graph = SceneGraph(
         np.array(result['bboxes']).reshape(-1, 4),
         np.arange(len(result['bboxes'])),
         rows.reshape(-1, 3),
         np.array(result['scores']),
-        np.array([row[3] for row in result['relations'][:DRAWN]]),
+        np.array([row[3] for row in result['relations']]),
     )
     predicates = tuple(triplet[1] for triplet in result['triplets'])
     return draw_graph(

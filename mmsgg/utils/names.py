@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from os.path import isfile
 from pathlib import Path
 
 from .errors import InputError
+from .paths import is_file
 
 
 def read_names(value: str | PathLike[str] | Iterable[str]) -> list[str]:
@@ -33,7 +33,7 @@ def read_names(value: str | PathLike[str] | Iterable[str]) -> list[str]:
 
 def _split(value: str | PathLike[str]) -> list[str]:
     if isinstance(value, str) and not (
-        isfile(value) or value.strip().lower().endswith(('.txt', '.names'))
+        is_file(value) or value.strip().lower().endswith(('.txt', '.names'))
     ):
         return value.split(',')
     try:

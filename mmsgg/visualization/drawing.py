@@ -1,22 +1,16 @@
 """A scene graph beside its image. matplotlib alone draws it; no display is needed."""
 
 import logging
+import math
 import warnings
 from collections import Counter
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import quote
 
-import networkx as nx
 import numpy as np
-from matplotlib import colormaps, font_manager
-from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
-from matplotlib.transforms import Bbox
+from matplotlib import colormaps
 from PIL import Image
 
 from mmsgg.structures import SceneGraph, Vocabulary
@@ -24,18 +18,23 @@ from mmsgg.utils import InputError, atomic_write
 from mmsgg.utils.image_files import DRAWING_SIZE, DRAWING_SUFFIX, is_drawing
 from mmsgg.utils.records import Id
 
-MAX_NODES, MAX_LISTED = 24, 9
-# For the scripts that matplotlib's own font lacks; whichever are installed.
-MORE_FONTS = (
-    'Noto Sans',
-    'Droid Sans Fallback',
-    'WenQuanYi',
-    'PingFang',
-    'Microsoft YaHei',
-    'Arial Unicode',
-)
-# Name and RGB colour, by object index.
-Nodes = dict[int, tuple[str, Any]]
+from .canvas import Canvas, Colour
+from .placement import LabelPlacer, curve_between, graph_layout
+
+MAX_TRIPLETS, MAX_LONE_OBJECTS, MAX_NAME_LENGTH = 50, 20, 28
+# In pixels: the left part holds the photo and the list, the right part the graph.
+MARGIN, LEFT_WIDTH = 10, 610
+GREY = (0.4, 0.4, 0.4)
+
+
+class _Node(NamedTuple):
+    name: str
+    colour: Colour
+
+
+# Nodes by object index; scores by subject index, object index and predicate name.
+Nodes = dict[int, _Node]
+Triplets = dict[tuple[int, int, str], float]
 
 
 def draw_graph(
@@ -45,39 +44,50 @@ def draw_graph(
     vocabulary: Vocabulary,
     scored: bool = True,
 ) -> np.ndarray:
-    """Return an (H, W, 3) RGB picture: boxes left, nodes and edges right, triplets below.
+    """Return a (640, 1300, 3) RGB picture: boxes left, triplets below them, the graph right.
 
-    The relations are drawn in their order, as far as 24 objects reach. A graph without any shows
-    its eight surest objects.
+    The first 50 relations are drawn, and the picture says how many more there are. A graph without
+    any shows its 20 surest objects.
 
     Args:
-        image: Without one, the boxes lie on a blank canvas of ``size`` (width, height).
+        image: Without one, the boxes lie on a blank canvas.
+        size: The width and height, in pixels, that the boxes refer to.
         scored: Write each triplet's score beside it.
     """
-    ends = graph.relations[:, :2].ravel().tolist()
-    shown = (
-        list(dict.fromkeys(ends))[:MAX_NODES]
-        or np.argsort(-graph.scores, kind='stable')[:8].tolist()
-    )
-    nodes = _name_nodes(shown, graph, vocabulary)
-    edges: dict[tuple[int, int], dict[str, float]] = {}
+    every: Triplets = {}
     for (s, o, p), score in zip(graph.relations.tolist(), graph.relation_scores, strict=True):
-        if s != o and s in nodes and o in nodes:
-            edges.setdefault((s, o), {}).setdefault(vocabulary.predicates[p], score)
+        every.setdefault((s, o, vocabulary.predicates[p]), score)
+    triplets = dict(list(every.items())[:MAX_TRIPLETS])
+    shown = list(dict.fromkeys(end for triplet in triplets for end in triplet[:2]))
+    shown = shown or np.argsort(-graph.scores, kind='stable')[:MAX_LONE_OBJECTS].tolist()
+    nodes = _name_nodes(shown, graph, vocabulary)
+    lines = [
+        (
+            f'{nodes[s].name}  {_shorten(name)}  {nodes[o].name}' + f'  ({score:.2f})' * scored,
+            nodes[s].colour,
+        )
+        for (s, o, name), score in triplets.items()
+    ]
+    if left_out := len(every) - len(triplets):
+        lines.append((f'and {left_out:,} more, not drawn', GREY))
 
-    figure = Figure(figsize=(DRAWING_SIZE[0] / 100, DRAWING_SIZE[1] / 100), dpi=100)
-    canvas = FigureCanvasAgg(figure)
+    canvas = Canvas(DRAWING_SIZE)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter('always')
-        _draw_boxes(
-            _Labels(figure.add_axes((0.01, 0.16, 0.47, 0.8))), image, size, graph.boxes, nodes
-        )
-        _list_triplets(figure, nodes, edges, scored)
-        _draw_edges(_Labels(figure.add_axes((0.5, 0.16, 0.5, 0.84))), nodes, edges)
-        canvas.draw()
+        top = _list_triplets(canvas, lines)
+        _draw_boxes(canvas, image, size, graph.boxes, nodes, top - MARGIN)
+        if triplets:
+            _draw_edges(canvas, nodes, triplets)
+        else:
+            note = 'No relations'
+            if len(graph.boxes) > len(nodes):
+                note += f' ({len(nodes)} of {len(graph.boxes):,} objects are drawn)'
+            centre = (LEFT_WIDTH + DRAWING_SIZE[0]) / 2, DRAWING_SIZE[1] / 2
+            canvas.text(centre, note, 16, GREY)
+        picture = canvas.pixels()
     if any('missing from font' in str(warning.message) for warning in caught):
         _warn_of_glyphs()
-    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+    return picture
 
 
 def save_picture(picture: np.ndarray, folder: Path, image_id: Id) -> Path:
@@ -100,119 +110,91 @@ def _warn_of_glyphs() -> None:
     )
 
 
-@cache
-def _text_style() -> dict[str, Any]:
-    more = sorted(name for name in font_manager.get_font_names() if name.startswith(MORE_FONTS))
-    return dict(fontfamily=['DejaVu Sans', *more], parse_math=False)
+def _shorten(name: str) -> str:
+    name = ' '.join(name.split())
+    return name if len(name) <= MAX_NAME_LENGTH else f'{name[: MAX_NAME_LENGTH - 1]}…'
 
 
 def _name_nodes(objects: list[int], graph: SceneGraph, vocabulary: Vocabulary) -> Nodes:
-    names = [vocabulary.classes[graph.labels[index]] for index in objects]
+    names = [_shorten(vocabulary.classes[graph.labels[index]]) for index in objects]
     seen: Counter[str] = Counter()
     nodes = {}
     for place, (index, name) in enumerate(zip(objects, names, strict=True)):
         seen[name] += 1
-        colour = colormaps['tab10'](place % 10)
-        nodes[index] = (f'{name} {seen[name]}' if names.count(name) > 1 else name, colour)
+        # Each round through the palette has its own shade, dark enough for white text.
+        shade = (0.92, 0.62, 0.77)[place // 10 % 3]
+        red, green, blue, _ = (shade * value for value in colormaps['tab10'](place % 10))
+        numbered = f'{name} {seen[name]}' if names.count(name) > 1 else name
+        nodes[index] = _Node(numbered, (red, green, blue))
     return nodes
 
 
-class _Labels:
-    """Puts each label at the first of its possible places where it covers no earlier one."""
-
-    def __init__(self, axes: Axes) -> None:
-        self.axes = axes
-        self.taken: list[Bbox] = []
-        axes.set_axis_off()
-
-    def add(self, places: Iterable[Any], text: str, fill: Any, **style: Any) -> Any:
-        """Draw ``text`` at the first of ``places`` with the fewest overlaps; return the artist."""
-        style = {'color': 'white', 'ha': 'center', 'va': 'center', **_text_style(), **style}
-        box = dict(boxstyle='round,pad=0.2', facecolor=fill, edgecolor='none')
-        label = self.axes.text(0, 0, text, bbox=box, **style)
-        tried: list[tuple[int, int, Any, Bbox]] = []
-        for place in places:
-            label.set_position(place)
-            extent = label.get_window_extent().padded(3)
-            tried.append((extent.count_overlaps(self.taken), len(tried), place, extent))
-            if not tried[-1][0]:
-                break
-        *_, place, extent = min(tried)
-        label.set_position(place)
-        self.taken.append(extent)
-        return label
+def _list_triplets(canvas: Canvas, lines: list[tuple[str, Colour]]) -> float:
+    """Write the lines in columns at the bottom left; return the y of their top."""
+    columns, points = (2, 10) if len(lines) <= 12 else (2, 9) if len(lines) <= 24 else (3, 7.5)
+    rows, step, width = math.ceil(len(lines) / columns), 1.7 * points, LEFT_WIDTH / columns
+    top = DRAWING_SIZE[1] - MARGIN - rows * step
+    for place, (line, colour) in enumerate(lines):
+        x, y = MARGIN + width * (place // rows), top + step * (place % rows + 0.5)
+        canvas.rectangle(np.array([x, y - 4, x + 8, y + 4]), colour, filled=True)
+        fitting = points
+        while fitting > 3 and canvas.measure(line, fitting)[0] > width - 12:
+            fitting -= 0.5
+        canvas.text((x + 12, y), line, fitting, (0, 0, 0), centred=False)
+    return top
 
 
 def _draw_boxes(
-    labels: _Labels,
+    canvas: Canvas,
     image: Image.Image | None,
     size: tuple[int, int],
     boxes: np.ndarray,
     nodes: Nodes,
+    bottom: float,
 ) -> None:
-    if image is not None:
-        image = image.reduce(max(max(image.size) // 1200, 1))
-    labels.axes.imshow(np.full((1, 1, 3), 0.94) if image is None else image, extent=(0, *size, 0))
-    labels.axes.apply_aspect()
-    for index, (name, colour) in nodes.items():
-        x1, y1, x2, y2 = boxes[index].clip(0, size * 2)
-        labels.axes.add_patch(Rectangle((x1, y1), x2 - x1, y2 - y1, fill=False, color=colour, lw=2))
-        places = [(x, y) for x in (x1, x2) for y in np.linspace(y1, y2, 7)]
-        labels.add(places, name, colour, ha='left', va='bottom', fontsize=9)
+    room, sides = np.array([LEFT_WIDTH - MARGIN, bottom - MARGIN]), np.maximum(size, 1)
+    scale = (room / sides).min()
+    width, height = np.maximum(sides * scale, 1).round().astype(int).tolist()
+    left, top = (MARGIN + (room - (width, height)) // 2).astype(int).tolist()
+    image = image or Image.new('RGB', (1, 1), (240, 240, 240))
+    canvas.paste(image.convert('RGB').resize((width, height), reducing_gap=2), left, top)
+    corners = boxes[list(nodes)].clip(0, np.tile(sides, 2)) * scale + (left, top, left, top)
+    for node, box in zip(nodes.values(), corners, strict=True):
+        canvas.rectangle(box, node.colour, filled=False)
+    placer = LabelPlacer((2, 2, LEFT_WIDTH + MARGIN, bottom + MARGIN / 2))
+    points, listed = 9 if len(nodes) <= 30 else 7.5, list(nodes.values())
+    # Small boxes come first, since they have the fewest places for a label.
+    for index in np.argsort((corners[:, 2:] - corners[:, :2]).prod(1), kind='stable'):
+        (name, colour), box = listed[index], corners[index]
+        extent = canvas.measure(name, points)
+        half_width, half_height = extent / 2
+        xs = np.linspace(box[0] + half_width, max(box[2] - half_width, box[0] + half_width), 4)
+        ys = box[1] - half_height, box[1] + half_height, box[3] - half_height, box[3] + half_height
+        label = placer.place(extent, np.array([(x, y) for y in ys for x in xs]), gap=1)
+        centre = (label[:2] + label[2:]) / 2
+        # A label that was pushed away from its box is tied to it.
+        canvas.line(np.array([centre, centre.clip(box[:2], box[2:])]), colour)
+        canvas.label(label, name, points, (1, 1, 1), colour)
 
 
-def _list_triplets(
-    figure: Figure, nodes: Nodes, edges: dict[tuple[int, int], dict[str, float]], scored: bool
-) -> None:
-    lines = [
-        (f'{nodes[s][0]}  {name}  {nodes[o][0]}' + f'  ({score:.2f})' * scored, nodes[s][1])
-        for (s, o), predicates in edges.items()
-        for name, score in predicates.items()
-    ]
-    if len(lines) > MAX_LISTED:
-        lines[MAX_LISTED - 1 :] = [(f'and {len(lines) - MAX_LISTED + 1} more', 'grey')]
-    for place, (line, colour) in enumerate(lines):
-        x, y = 0.02 + 0.33 * (place // 3), 0.105 - 0.04 * (place % 3)
-        figure.text(x, y, '■', color=colour, fontsize=11)
-        figure.text(x + 0.015, y, line, fontsize=11, **_text_style())
-
-
-def _layout(nodes: Iterable[int], links: Iterable[tuple[int, int]]) -> dict[int, np.ndarray]:
-    """Return places from -1 to 1, at distances that follow those along the edges."""
-    graph = nx.Graph(list(links))
-    graph.add_nodes_from(nodes)
-    if len(graph) < 2:
-        return dict.fromkeys(graph, np.zeros(2))
-    steps = dict(nx.shortest_path_length(graph))
-    # The root keeps far nodes from squeezing near ones together.
-    distances = {a: {b: steps[a].get(b, 2) ** 0.6 for b in graph} for a in graph}
-    points = np.array(list(nx.kamada_kawai_layout(graph, dist=distances).values()))
-    points -= (points.min(0) + points.max(0)) / 2
-    return dict(zip(graph, points / np.abs(points).max(0).clip(min=0.3), strict=True))
-
-
-def _draw_edges(
-    labels: _Labels, nodes: Nodes, edges: dict[tuple[int, int], dict[str, float]]
-) -> None:
-    labels.axes.set(xlim=(-1.3, 1.3), ylim=(-1.15, 1.15))
-    points, size = _layout(nodes, edges), 12 if len(nodes) <= 12 else 9
-    # Nodes are drawn first: arrows can end at a node's edge only once that has been laid out.
-    texts = {i: labels.add([points[i]], *nodes[i], fontsize=size, zorder=2) for i in nodes}
-    for (subject, object_), predicates in edges.items():
-        start, step = points[subject], points[object_] - points[subject]
-        # Two directions between the same nodes bow apart.
-        bend = 0.2 * ((object_, subject) in edges)
-        arrow = dict(
-            arrowstyle='-|>',
-            connectionstyle=f'arc3,rad={bend}',
-            color=nodes[subject][1],
-            linewidth=1.6,
-            mutation_scale=18,
-            patchA=texts[subject].get_bbox_patch(),
-            patchB=texts[object_].get_bbox_patch(),
-        )
-        labels.axes.annotate('', tuple(start + step), tuple(start), arrowprops=arrow)
-        aside = 2 * bend * np.array([step[1], -step[0]])
-        along = (start + t * step + t * (1 - t) * aside for t in (0.48, 0.58, 0.38, 0.68, 0.28))
-        style = dict(color='black', style='italic', fontsize=size - 1, zorder=3.5)
-        labels.add(along, ', '.join(predicates), 'white', **style)
+def _draw_edges(canvas: Canvas, nodes: Nodes, triplets: Triplets) -> None:
+    """Draw each triplet as an arrow that runs through its predicate."""
+    area = LEFT_WIDTH + 2 * MARGIN, MARGIN, DRAWING_SIZE[0] - MARGIN, DRAWING_SIZE[1] - MARGIN
+    rows = {index: row for row, index in enumerate(nodes)}
+    names = [node.name for node in nodes.values()] + [_shorten(name) for *_, name in triplets]
+    points = float(np.interp(len(names), (15, 45, 100), (12, 9.5, 7)))
+    extents = np.array([canvas.measure(name, points) for name in names])
+    # Long names shrink until they take up no more than a quarter of the area.
+    while extents.prod(1).sum() > 0.25 * (area[2] - area[0]) * (area[3] - area[1]):
+        points -= 1
+        extents = np.array([canvas.measure(name, points) for name in names])
+    links = [(rows[end], len(rows) + k) for k, (s, o, _) in enumerate(triplets) for end in (s, o)]
+    wanted, placer = graph_layout(len(names), links, area), LabelPlacer(area)
+    labels = {}
+    for index, row in rows.items():
+        labels[index] = placer.place(extents[row], wanted[row, None], gap=points)
+        canvas.label(labels[index], names[row], points, (1, 1, 1), nodes[index].colour)
+    for row, (s, o, _) in enumerate(triplets, len(rows)):
+        label = placer.place(extents[row], wanted[row, None], gap=0.7 * points)
+        canvas.line(curve_between(labels[s], label, labels[o]), nodes[s].colour, head=0.9 * points)
+        canvas.label(label, names[row], points, (0, 0, 0), (1, 1, 1))
