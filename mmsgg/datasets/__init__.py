@@ -4,9 +4,12 @@ from .base import SceneGraphDataset
 from .formats.coco import CocoDataset, read_coco
 from .formats.gqa import GQADataset
 from .formats.image_folder import ImageFolderDataset
+from .formats.label_studio import LabelStudioDataset
 from .formats.open_images import OpenImagesDataset
+from .formats.open_images_csv import OpenImagesCSVDataset
 from .formats.psg import PSGDataset
 from .formats.visual_genome import VisualGenomeDataset
+from .formats.visual_genome_raw import RawVisualGenomeDataset
 from .formats.vrd import VRDDataset
 from .joined import JoinedDataset
 from .split_dataset import SplitDataset
@@ -19,8 +22,11 @@ __all__ = [
     'GQADataset',
     'ImageFolderDataset',
     'JoinedDataset',
+    'LabelStudioDataset',
+    'OpenImagesCSVDataset',
     'OpenImagesDataset',
     'PSGDataset',
+    'RawVisualGenomeDataset',
     'SampleDataset',
     'SceneGraphDataset',
     'SplitDataset',

@@ -17,13 +17,18 @@ from ..base import SceneGraphDataset
 from ..box_checks import check_coco_convention
 from .by_image import as_size
 from .coco_layout import image_folder, is_named, split_files, usual_names
+from .recognition import other_format
 
 Record = dict[str, Any]
 
 
 @DATASETS.register_module()
 class CocoDataset(SceneGraphDataset):
-    """COCO JSON with relations, for custom data. Boxes refer to images after EXIF rotation."""
+    """COCO JSON with relations, for custom data. Boxes refer to images after EXIF rotation.
+
+    A Label Studio export, and the files that Visual Genome and Open Images publish, are
+    recognised and passed to their own readers, with those readers' default options.
+    """
 
     layout = """\
 COCO with relations (docs/datasets.md) is laid out in one of these ways:
@@ -33,23 +38,37 @@ COCO with relations (docs/datasets.md) is laid out in one of these ways:
     one file, named by --data-root                    val and test are held out of it
 """
 
+    def __init__(self, data_root: str, cache_dir: str = 'work_dirs/cache') -> None:
+        super().__init__(data_root, cache_dir)
+        reader = other_format(self.root)
+        self._other = reader(data_root=data_root, cache_dir=cache_dir) if reader else None
+        if self._other:
+            self.published = self._other.published
+
     def stored(self) -> Sequence[str]:
         """Return the splits for which an annotation file is found."""
+        if self._other:
+            return self._other.stored()
         if self.splits_by_position and self.root.is_file():
             return ['train']
         return list(split_files(self.root))
 
     def read(self, split: str) -> GraphSet:
         """Find the split's annotation file and parse it with :func:`read_coco`."""
+        if self._other:
+            return self._other.read(split)
         return read_coco(split_files(self.root).get(split) or self.find(*usual_names(split)))
 
     def is_meant_for_testing(self) -> bool:
         """Tell whether there is a test file, or the root is a file named after 'test'."""
+        if self._other:
+            return self._other.is_meant_for_testing()
         return self.has_test_file() or (self.root.is_file() and is_named(self.root, 'test'))
 
     def check(self, graphs: GraphSet) -> None:
         """Check the boxes, and that they follow COCO's [x, y, width, height] convention."""
-        check_coco_convention(graphs)  # again, now with the sizes of the image files
+        if not self._other:
+            check_coco_convention(graphs)  # again, now with the sizes of the image files
         super().check(graphs)
 
 
@@ -125,6 +144,11 @@ class _CocoFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.content = read_json(path)
+        if isinstance(self.content, list):
+            raise InputError(
+                f'{path} is not a COCO file, but a list. To train on a Label Studio export, pass '
+                "--dataset label_studio; on Visual Genome's relationships, --dataset vg_raw."
+            )
         for section in ('images', 'categories', 'annotations'):
             if not isinstance(self.content, dict) or section not in self.content:
                 raise InputError(f'{path} is not a COCO file: it has no "{section}" list.')

@@ -22,6 +22,7 @@ Open Images V6 is laid out as by https://github.com/SHTUPLUS/PySGG/blob/main/DAT
     {root}/annotations/categories_dict.json
     {root}/annotations/vrd-{{train,val,test}}-anno.json
     {root}/images/*.jpg
+For Open Images' own CSV files, pass --dataset openimages.
 """
 
     def read(self, split: str) -> GraphSet:

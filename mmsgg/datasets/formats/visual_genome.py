@@ -56,6 +56,7 @@ The h5 file and the dictionary:
     https://github.com/KaihuaTang/Scene-Graph-Benchmark.pytorch/blob/master/DATASET.md
 image_data.json:
     https://homes.cs.washington.edu/~ranjay/visualgenome/data/dataset/image_data.json.zip
+For Visual Genome's own relationships.json, pass --dataset vg_raw.
 """
 
     def __init__(self, val_images: int | None = None, **kwargs: Any) -> None:

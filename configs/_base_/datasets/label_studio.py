@@ -1,0 +1,3 @@
+dataset = dict(type='LabelStudioDataset', data_root='data/label_studio')
+word_vectors = dict(type='HubWordVectors', dim=64)
+test_evaluator = dict(type='SceneGraphMetric')
