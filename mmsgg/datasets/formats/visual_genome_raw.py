@@ -188,8 +188,8 @@ def _graph(
     record: Record, listed: Objects | None
 ) -> tuple[list[Object], list[tuple[int, int, str]]]:
     """Return an image's objects and triplets. Those of ``objects.json`` win over a relation's."""
-    names, boxes, places = listed or ([], np.empty(0), {})
-    own = [(name, tuple(boxes[place].tolist())) for place, name in enumerate(names)]
+    names, boxes, places = listed or ([], np.empty((0, 4)), {})
+    own = [(name, tuple(box)) for name, box in zip(names, boxes.tolist(), strict=True)]
     found: dict[Id, Object] = {id_: own[place] for id_, place in places.items()}
     rows = []
     for row in as_list(record['relationships'], 'relationships'):
