@@ -14,6 +14,7 @@ from mmsgg.models.layers.name_vectors import with_own_names
 from mmsgg.registry import HOOKS
 from mmsgg.utils import InputError
 
+from ..carry_over import carry_over
 from ..runners import model_of, saved_config
 
 # These say where the first weights came from, how they train, and which outputs are kept where.
@@ -39,7 +40,8 @@ def load_from_safetensors(filename: str, map_location: Any = None) -> dict[str, 
 class WeightsHook(Hook):
     """Loads ``detector_from`` and ``encoder_from``, and refuses a ``load_from`` that does not fit.
 
-    mmengine alone would only log the weights that are missing.
+    mmengine alone would only log the weights that are missing. For training, weights of other
+    classes or predicates are carried over by name.
     """
 
     priority = 'HIGHEST'
@@ -52,7 +54,10 @@ class WeightsHook(Hook):
         if runner._load_from is not None:
             model.needs_weights = False
         elif path and model.needs_weights:
-            (saved := Checkpoint.read(path)).load_detector(model, path)
+            saved = Checkpoint.read(path)
+            if saved.vocabulary.classes != model.vocabulary.classes:
+                saved = _carried(runner, saved, path, detector_only=True)
+            saved.load_detector(model, path)
             model.init_weights(detector_loaded=True)
             if runner.cfg.get('encoder_from'):
                 saved.load_encoder(model, path)
@@ -68,10 +73,12 @@ class WeightsHook(Hook):
         if model.open_vocabulary:
             saved = replace(saved, weights=with_own_names(model, saved.weights, saved.vocabulary))
         elif not saved.vocabulary.has_names_of(model.vocabulary):
-            raise InputError(
-                f'{path} was trained with other classes or predicates, or another order of them, '
-                'than those of the dataset.'
-            )
+            if testing or runner._resume:
+                raise InputError(
+                    f'{path} was trained with other classes or predicates, or another order of '
+                    'them, than those of the dataset.'
+                )
+            saved = _carried(runner, saved, path)
         # Thresholds belong to a run, and a debiaser's state to its settings: both start afresh.
         skip: tuple[str, ...] = () if runner._resume else ('pseudo_labeller.',)
         if not testing and differences(saved.config.get('debiasers'), config.get('debiasers')):
@@ -83,6 +90,14 @@ class WeightsHook(Hook):
             _check_inputs(saved, config, path)
         elif runner._resume:  # the vocabulary has been compared above
             checkpoint['meta']['dataset_meta'] = runner.train_dataloader.dataset.metainfo
+
+
+def _carried(runner: Any, saved: Checkpoint, path: str, detector_only: bool = False) -> Checkpoint:
+    """Return the checkpoint for the vocabulary of the Runner's model, and log what changes."""
+    saved, changes = carry_over(saved, model_of(runner), saved_config(runner), detector_only)
+    what = 'detector' if detector_only else 'weights'
+    runner.logger.info(f'Carrying the {what} of {path} over by name:\n{changes}')
+    return saved
 
 
 def _check_inputs(saved: Checkpoint, config: dict[str, Any], path: str) -> None:

@@ -51,6 +51,8 @@ class FrequencyBias(nn.Module):
 
     #: Weight decay would pull the prior towards equal frequencies.
     no_weight_decay = True
+    #: Not carried over from a checkpoint with another vocabulary.
+    from_dataset = ('table',)
 
     def __init__(
         self,

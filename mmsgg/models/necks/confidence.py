@@ -15,6 +15,9 @@ OFFSET, MIN_WEIGHT = 0.06, 1e-4
 class ConfidenceEstimator(Neck):
     """Weighs an edge by clamp(slope * (s - 0.06), 0, 1), for its confidence s of being related."""
 
+    #: In fine-tuning, the untrained logit of a new predicate must not move the confidence.
+    zero_for_new_names = ('related.weight',)
+
     def __init__(self, spec: HeadSpec, input_dim: int, hidden_dim: int) -> None:
         super().__init__()
         self.visual = nn.Sequential(nn.ReLU(), nn.Linear(input_dim, hidden_dim))

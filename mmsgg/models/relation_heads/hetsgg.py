@@ -56,6 +56,8 @@ class HetSGGHead(BGNNHead):
     """
 
     membership: Tensor
+    #: Not carried over from a checkpoint with another vocabulary.
+    from_dataset = ('membership',)
 
     def __init__(
         self,
