@@ -4,3 +4,4 @@ Import:
 - configs/detectors/metafile.yml
 - configs/sepir/metafile.yml
 - configs/lite/metafile.yml
+- configs/openvocab/metafile.yml

@@ -37,7 +37,7 @@ setup(
     long_description_content_type='text/markdown',
     license='Apache-2.0',
     packages=find_packages(include=['mmsgg', 'mmsgg.*']),
-    package_data={'mmsgg.visualization': ['report.html']},
+    package_data={'mmsgg.visualization': ['report.html'], 'mmsgg': ['weights/*']},
     cmdclass={'build_py': WithConfigsAndTools},
     entry_points={'console_scripts': ['mmsgg = mmsgg.__main__:main']},
     python_requires='>=3.14',

@@ -36,7 +36,9 @@ ONE_STEP = {
 
 @pytest.mark.parametrize(('config', 'task'), CASES, ids=lambda part: getattr(part, 'stem', part))
 def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
-    cfg = tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task)
+    detector = 'layout' if config.parent.name == 'openvocab' else 'tiny'
+    cfg = tiny_config(sample_root, tmp_path, ONE_STEP, config, task=task, detector=detector)
+    cfg.stages.pop('publish', None)  # it needs photos; test_open_vocabulary.py has it
     if 'pretrain_encoder' in cfg.stages:  # after one step, no detection is confident
         cfg.stages.pretrain_encoder.pretraining.min_confidence = 1e-4
     scores = run_training(cfg)

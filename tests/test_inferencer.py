@@ -148,7 +148,6 @@ def test_a_relation_feature_is_what_the_classifier_reads(given):
         (None, None, 'cannot detect objects, so it needs boxes'),
         ([[0, 0, 9, 9]], None, 'needs their labels'),
         (None, ['cup'], 'without their boxes'),
-        ([[0, 0, 9, 9]], ['cupp'], "no class 'cupp'; the closest are 'cup'"),
         ([[0, 0, 9, 9]], ['cup', 'cup'], 'as many labels'),
         ([[9, 9, 5, 5]], ['cup'], 'box 0 ends before it starts'),
         ([[0.1, 0.1, 0.5, 0.5]], ['cup'], 'must be in pixels'),
@@ -158,6 +157,27 @@ def test_a_relation_feature_is_what_the_classifier_reads(given):
 def test_what_is_missing_or_wrong_is_said(given, boxes, labels, message):
     with pytest.raises(InputError, match=message):
         given[0](given[1], boxes, labels)
+
+
+def test_a_box_of_an_unknown_class_is_left_out_and_named(given, caplog):
+    boxes = [[0, 0, 9, 9], [5, 5, 20, 20], [0, 9, 30, 30]]
+    (result,) = given[0](given[1], boxes, ['cup', 'cupp', 'table'])
+    assert (result['bboxes'], result['label_names']) == (boxes[::2], ['cup', 'table'])
+    assert "no class 'cupp'; the closest are 'cup'" in caplog.text
+
+
+def test_a_fixed_vocabulary_can_be_narrowed_but_not_extended(given):
+    model, *arguments = given
+    (raw,), (some,) = model(*arguments, raw=True), model(*arguments, predicates='under')
+    scores = {
+        (s, o): v
+        for (s, o, _, v), t in zip(raw['relations'], raw['triplets'], strict=True)
+        if t[1] == 'under'
+    }
+    assert {triplet[1] for triplet in some['triplets']} == {'under'}
+    assert some['relations'][0][3] == pytest.approx(max(scores.values()), rel=1e-4)
+    with pytest.raises(InputError, match="no predicate 'undr'; the closest are 'under'"):
+        model(*arguments, predicates='undr')
 
 
 def test_the_tools_file_scores_as_the_test_did(trained, tmp_path):

@@ -24,6 +24,7 @@ from mmsgg.registry import HOOKS
 from mmsgg.structures import GraphSet
 from mmsgg.utils import InputError, read_json, set_aside
 from mmsgg.utils.files import file_digest
+from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME
 
 TRAINING_KEYS = (
     'train_dataloader',
@@ -46,7 +47,7 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
     Args:
         out: Where to write the predictions, as JSON.
     """
-    cfg = complete(cfg)
+    cfg, checkpoint = complete(cfg), PRETRAINED if checkpoint == PRETRAINED_NAME else checkpoint
     if out is not None:
         if Path(out).suffix != '.json':
             raise InputError(f'Predictions are written as JSON: {out} must end in .json.')

@@ -10,6 +10,7 @@ from mmengine import Config
 from mmengine.utils import import_modules_from_strings
 
 from mmsgg.utils import InputError
+from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME
 from mmsgg.utils.options import nearest
 
 from .files import CONFIGS, PRESETS, ConfigFile, find_config, read_chain
@@ -81,6 +82,8 @@ def complete(cfg: Config) -> Config:
             else:
                 tree['stages'].pop(name, None)
     tree['stages'] = {k: v for k, v in merged(stages, tree['stages']).items() if v is not None}
+    if tree.get('load_from') == PRETRAINED_NAME:
+        tree['load_from'] = str(PRETRAINED)
     if not tree.get('work_dir'):
         tree['work_dir'] = str(Path('work_dirs', Path(cfg.filename or 'run').stem))
     if imports := tree.get('custom_imports'):

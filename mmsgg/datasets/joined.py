@@ -24,19 +24,25 @@ class JoinedDataset(SceneGraphDataset):
 
     Args:
         datasets: The config of each, by any name. Its ``data_root`` is relative to this one's.
-            With ``repeat=k``, its training images count k times.
+        repeats: How often the training images of a dataset count, by its name; by default once.
     """
 
     published = True  # each part has checked and divided its own images
 
-    def __init__(self, datasets: dict[str, dict[str, Any] | None], **options: Any) -> None:
+    def __init__(
+        self,
+        datasets: dict[str, dict[str, Any] | None],
+        repeats: dict[str, int] | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(**options)
-        self.parts, self.repeats = dict[str, SceneGraphDataset](), dict[str, int]()
+        self.parts, self.repeats = dict[str, SceneGraphDataset](), repeats or {}
+        for name in self.repeats.keys() - datasets.keys():
+            raise InputError(f'dataset.repeats names {name}, which is not in dataset.datasets.')
         for name, config in datasets.items():
             if config is not None:
                 own = dict(config, cache_dir=str(self.cache_dir))
                 own['data_root'] = str(self.root / own.get('data_root', name))
-                self.repeats[name] = own.pop('repeat', 1)
                 self.parts[name] = build_source(own)
         if not self.parts:
             raise InputError('JoinedDataset needs at least one entry in dataset.datasets.')
@@ -59,7 +65,7 @@ class JoinedDataset(SceneGraphDataset):
                 predicates + np.arange(len(own.predicates)),
             )
             graphs = replace(graphs, image_ids=np.strings.add(f'{name}/', graphs.image_ids))
-            sets += [graphs] * (self.repeats[name] if split == 'train' else 1)
+            sets += [graphs] * (self.repeats.get(name, 1) if split == 'train' else 1)
             classes, predicates = classes + len(own.classes), predicates + len(own.predicates)
         return _joined_images(sets, f'the {split} splits of {", ".join(self.parts)}')
 

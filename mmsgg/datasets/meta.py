@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mmsgg.registry import MODELS
 from mmsgg.structures import DatasetMeta, ImageKeys, Statistics
 from mmsgg.utils import InputError
 
@@ -42,6 +43,12 @@ def _read_meta(source: SceneGraphDataset, checkpoint: str | None, testing: bool)
     if saved is not None and (testing or not source.split('train').vocabulary.classes):
         seen = _required_seen(saved, source, str(checkpoint)) if testing else saved.seen
         full = saved.full_statistics or saved.statistics
+        if testing and getattr(MODELS.get(saved.config['type']), 'open_vocabulary', False):
+            # It takes the names of the file that it is tested on, and has no counts for those.
+            own = source.test_images(None).vocabulary
+            if not own.has_names_of(saved.vocabulary):
+                return DatasetMeta(own, none := Statistics.empty(own), none, seen)
+            return DatasetMeta(own, saved.statistics, full, seen)
         return DatasetMeta(saved.vocabulary, saved.statistics, full, seen)
     train, seen = source.split('train'), source.training_keys
     if saved is not None and (earlier := seen_images(saved, source)) is not None:

@@ -80,7 +80,7 @@ class SplitDataset:
             'classes': known.vocabulary.classes,
             'predicates': known.vocabulary.predicates,
             'vocabulary': graphs.vocabulary,
-            'statistics': known.full_statistics,
+            'statistics': known.full_statistics if len(known.full_statistics.triplets) else None,
             'renumbered': not own.vocabulary.has_names_of(known.vocabulary),
         }
         self.max_pairs = 2**62

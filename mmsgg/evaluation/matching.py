@@ -24,6 +24,12 @@ def box_iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return (shared := shared_area(a, b)) / (areas - shared)
 
 
+def pairwise_iou(boxes: np.ndarray) -> np.ndarray:
+    """Return the (n, n) IoUs among (n, 4) boxes."""
+    count = len(boxes)
+    return box_iou(boxes.repeat(count, 0), np.tile(boxes, (count, 1))).reshape(count, count)
+
+
 def rank_triplets(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
     """Order the rows of ``graph.relations`` from the best score down.
 
@@ -58,9 +64,7 @@ def best_triplets(
     order, places = rank_triplets(graph)
     rows = order[(places == 0) & (graph.relation_scores[order] >= threshold)]
     if distinct:
-        count = len(graph.boxes)
-        ious = box_iou(graph.boxes.repeat(count, 0), np.tile(graph.boxes, (count, 1)))
-        ious = ious.reshape(count, count) * (graph.labels[:, None] == graph.labels)
+        ious = pairwise_iou(graph.boxes) * (graph.labels[:, None] == graph.labels)
         same = ious >= SAME_IOU
         s, o, p = graph.relations[rows].T
         repeats = same[np.ix_(s, s)] & same[np.ix_(o, o)] & (p[:, None] == p)

@@ -16,6 +16,7 @@ from .detection_model import DetectionModel
 from .layers.frequency_bias import FrequencyBias
 from .losses import PooledCrossEntropy, SeparateCrossEntropy, SoftmaxFocalLoss
 from .one_stage import OneStageModel
+from .open_vocabulary import OpenVocabModel
 from .scene_graph_model import SceneGraphModel
 from .task_modules.pairs import PairSampler
 
@@ -24,6 +25,7 @@ __all__ = [
     'DetectionModel',
     'FrequencyBias',
     'OneStageModel',
+    'OpenVocabModel',
     'PairSampler',
     'PooledCrossEntropy',
     'SceneGraphModel',

@@ -112,6 +112,7 @@ class Predictor(BaseSceneGraphModel):
             vocabulary=vocabulary,
             statistics=statistics,
             classifier=classifier,
+            word_vectors=self.word_vectors,
         )
         if neck is not None and not accepts(relation_head, 'neck'):
             raise InputError(

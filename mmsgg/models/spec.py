@@ -4,8 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from mmsgg.structures import Statistics, Vocabulary
+from mmsgg.utils import InputError
 
 from .builder import Cfg, build_part
+from .layers.name_vectors import NameVectors
+from .word_vectors import SentenceVectors, WordVectors
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,17 @@ class HeadSpec:
     vocabulary: Vocabulary
     statistics: Statistics
     classifier: Cfg | None = None
+    word_vectors: WordVectors | None = None
 
     def build_classifier(self, in_features: int) -> Any:
         """Return the model's ``classifier``, by default a linear one, for features this wide."""
         cfg = self.classifier or {'type': 'LinearClassifier'}
         return build_part(cfg, in_features=in_features, spec=self)
+
+    def name_vectors(self, kind: str) -> NameVectors:
+        """Return the frozen text vectors of the 'classes' or the 'predicates'."""
+        if not isinstance(encode := self.word_vectors, SentenceVectors):
+            raise InputError(
+                'A part that reads names as text needs word_vectors of the type SentenceVectors.'
+            )
+        return NameVectors(self.vocabulary, kind, encode.dim, encode, encode.source)

@@ -1,16 +1,22 @@
 """Starting values for the trainable embeddings of class names."""
 
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import safe_open
 from torch import Tensor
+from torch.nn import functional as F
 
 from mmsgg.registry import TASK_UTILS
 from mmsgg.utils import InputError
-from mmsgg.utils.hub import model_file
+from mmsgg.utils.hub import load_pretrained, model_file
+
+MINILM = 'sentence-transformers/all-MiniLM-L6-v2'
 
 
 class WordVectors(ABC):
@@ -42,7 +48,7 @@ class HubWordVectors(WordVectors):
         source: A Hugging Face model, or a folder with its model.safetensors and tokenizer.json.
     """
 
-    def __init__(self, dim: int, source: str = 'sentence-transformers/all-MiniLM-L6-v2') -> None:
+    def __init__(self, dim: int, source: str = MINILM) -> None:
         super().__init__(dim)
         self.source = source
 
@@ -66,6 +72,37 @@ class HubWordVectors(WordVectors):
         result = 0.1 * torch.randn(len(names), self.dim)
         result[:, : reduced.size(1)] += reduced / reduced.square().mean().sqrt().clamp(min=1e-4)
         return result
+
+
+@TASK_UTILS.register_module()
+class SentenceVectors(WordVectors):
+    """A sentence encoder's mean-pooled vector of each name, at unit variance.
+
+    A name's vector does not depend on the other names, as an open vocabulary needs.
+
+    Args:
+        dim: The encoder's width.
+        source: A Hugging Face model, or a folder with one.
+    """
+
+    def __init__(self, dim: int = 384, source: str = MINILM) -> None:
+        super().__init__(dim)
+        self.source = source
+
+    @torch.no_grad()
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        tokenizer, encoder = _sentence_encoder(self.source)
+        if (width := encoder.config.hidden_size) != self.dim:
+            raise InputError(f'{self.source} needs word_vectors.dim={width}, not {self.dim}.')
+        vectors = []
+        for group in itertools.batched(names, 256, strict=False):
+            rows = tokenizer.encode_batch(list(group))
+            ids, mask = (
+                torch.tensor([getattr(row, key) for row in rows])
+                for key in ('ids', 'attention_mask')
+            )
+            vectors.append((encoder(ids, mask).last_hidden_state * mask[..., None]).sum(1))
+        return F.normalize(torch.cat(vectors)) * self.dim**0.5
 
 
 @TASK_UTILS.register_module()
@@ -108,3 +145,15 @@ class GloveWordVectors(WordVectors):
                     raise InputError(f'{self.path}, line {number} ({word!r}): {error}.') from None
                 found[word] = vector
         return found
+
+
+@cache
+def _sentence_encoder(source: str) -> tuple[Any, Any]:
+    from tokenizers import Tokenizer
+    from transformers import AutoModel
+
+    tokenizer = Tokenizer.from_file(model_file(source, 'tokenizer.json'))
+    tokenizer.enable_padding()
+    tokenizer.enable_truncation(32)
+    with torch.random.fork_rng([]):  # a run must not depend on whether this was loaded before
+        return tokenizer, load_pretrained(AutoModel, source, use_safetensors=True)

@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .graph_set import GraphSet
+from .vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,12 @@ class Statistics:
     overlaps: np.ndarray
     predicate_counts: np.ndarray
     num_classes: int
+
+    @classmethod
+    def empty(cls, vocabulary: Vocabulary) -> Statistics:
+        """Return the counts of no training images at all."""
+        rows, counts = np.empty((0, 4), np.int64), np.zeros(len(vocabulary.predicates), np.int64)
+        return cls(rows, rows[:, :3], counts, len(vocabulary.classes))
 
     @classmethod
     def of(cls, graphs: GraphSet) -> Statistics:

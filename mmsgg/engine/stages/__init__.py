@@ -4,6 +4,7 @@ from .base import Stage
 from .chain import check_stages, is_scored, open_stage, run_stages
 from .compiling import compile_stage
 from .pretrain import EncoderStage
+from .publish import PublishStage
 from .relabel import RelabelStage
 from .train import DetectorStage, TrainStage
 from .tune import TuneStage
@@ -11,6 +12,7 @@ from .tune import TuneStage
 __all__ = [
     'DetectorStage',
     'EncoderStage',
+    'PublishStage',
     'RelabelStage',
     'Stage',
     'TrainStage',

@@ -3,5 +3,6 @@
 from .base import Classifier
 from .cosine import CosineClassifier
 from .linear import LinearClassifier
+from .text import TextClassifier
 
-__all__ = ['Classifier', 'CosineClassifier', 'LinearClassifier']
+__all__ = ['Classifier', 'CosineClassifier', 'LinearClassifier', 'TextClassifier']

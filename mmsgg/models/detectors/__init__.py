@@ -3,6 +3,7 @@ from .adapter import MMDetDetector
 from .backbones import TinyBackbone, TorchvisionResNet
 from .base import Detector
 from .crop import CropDetector
+from .hub import TransformersDetector
 from .layout import LayoutDetector
 from .query import QueryDetector
 from .two_stage import TwoStageDetector
@@ -16,5 +17,6 @@ __all__ = [
     'QueryDetector',
     'TinyBackbone',
     'TorchvisionResNet',
+    'TransformersDetector',
     'TwoStageDetector',
 ]

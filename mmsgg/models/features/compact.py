@@ -43,24 +43,25 @@ class CompactFeatures(FeatureExtractor):
     ) -> None:
         super().__init__()
         needed = ['objects', 'map'] if pair_dim else ['objects']
-        if channels and not set(needed) <= channels.keys():
+        visual = bool(channels.keys() - {'logits'})
+        if visual and not set(needed) <= channels.keys():
             raise InputError(
                 f'CompactFeatures needs the outputs {" and ".join(needed)}; the detector has '
                 f'{", ".join(channels)}.'
             )
         self.visual_gain, self.classifier_gain = visual_gain, classifier_gain
         self.num_classes, self.labels_given = num_classes, labels_given
-        self.object_dim, self.pair_dim = object_dim if channels else 0, pair_dim
+        self.object_dim, self.pair_dim = object_dim if visual else 0, pair_dim
         if pair_dim:
             self.geometry = nn.Linear(PAIR_CODE_DIM, pair_dim)
             self.pair_output = nn.Sequential(
                 nn.ReLU(), nn.Linear(pair_dim, pair_dim), nn.ReLU(), nn.Linear(pair_dim, pair_dim)
             )
         self.crops = self.project = self.classify = self.regions = None
-        if channels:
+        if visual:
             self.crops = _Standardise(channels['objects'])
             self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
-        if channels and pair_dim:
+        if visual and pair_dim:
             self.regions = nn.Sequential(
                 _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
             )

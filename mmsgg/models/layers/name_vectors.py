@@ -1,9 +1,11 @@
 """Text vectors of a vocabulary's names, which let a model read names that it has never seen."""
 
+import zlib
 from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from mmsgg.structures import Vocabulary
 from mmsgg.structures.vocabulary import find_names
@@ -17,18 +19,26 @@ class NameVectors(nn.Module):
     Args:
         kind: 'classes' or 'predicates'.
         encode: From k names to their (k, dim) vectors.
+        source: The encoder's name. Saved rows of another encoder are computed again.
     """
 
     table: Tensor
+    origin: Tensor
 
     def __init__(
-        self, vocabulary: Vocabulary, kind: str, dim: int, encode: Callable[[list[str]], Tensor]
+        self,
+        vocabulary: Vocabulary,
+        kind: str,
+        dim: int,
+        encode: Callable[[list[str]], Tensor],
+        source: str,
     ) -> None:
         super().__init__()
         self.kind, self.encode, self._complete = kind, encode, False
         self.names: Sequence[str] = getattr(vocabulary, kind)
         # A row of zeros has not been computed.
         self.register_buffer('table', torch.zeros(len(self.names), dim))
+        self.register_buffer('origin', torch.tensor(zlib.crc32(source.encode())))
         self.register_load_state_dict_post_hook(_mark_unchecked)
 
     def forward(self) -> Tensor:
@@ -49,10 +59,14 @@ def with_own_names(
     model: nn.Module, weights: dict[str, Tensor], saved: Vocabulary
 ) -> dict[str, Tensor]:
     """Return ``weights``, of a model with the vocabulary ``saved``, for ``model``'s own names."""
-    weights = dict(weights)
+    # The detector may be another, or none.
+    tables = {key.removesuffix('.origin') for key in weights if key.endswith('.origin')}
+    own = {key: value for key, value in weights.items() if key.rpartition('.')[0] not in tables}
     for prefix, part in model.named_modules():
-        if isinstance(part, NameVectors) and (key := f'{prefix}.table') in weights:
-            rows = torch.from_numpy(find_names(part.names, getattr(saved, part.kind)))
-            # The row -1, of a new name, is then zeros.
-            weights[key] = nn.functional.pad(weights[key], (0, 0, 0, 1))[rows]
-    return weights
+        if isinstance(part, NameVectors):
+            own |= part.state_dict(prefix=f'{prefix}.')
+            if prefix in tables and weights[f'{prefix}.origin'] == part.origin.cpu():
+                rows = torch.from_numpy(find_names(part.names, getattr(saved, part.kind)))
+                # The row -1, of a new name, is then zeros.
+                own[f'{prefix}.table'] = F.pad(weights[f'{prefix}.table'], (0, 0, 0, 1))[rows]
+    return own

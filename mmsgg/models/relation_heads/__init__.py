@@ -6,6 +6,7 @@ from .frequency import FrequencyHead
 from .hetsgg import HetSGGHead
 from .lite import LiteHead
 from .motif import MotifHead
+from .open_vocabulary import OpenVocabHead
 from .penet import PENetHead
 from .sepir import SePiRHead
 from .transformer import TransformerHead
@@ -20,6 +21,7 @@ __all__ = [
     'HetSGGHead',
     'LiteHead',
     'MotifHead',
+    'OpenVocabHead',
     'PENetHead',
     'RelationHead',
     'SePiRHead',

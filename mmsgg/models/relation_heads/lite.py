@@ -52,7 +52,7 @@ class LiteHead(RelationHead):
             raise InputError('LiteHead cannot label objects. Set model.refine_labels=False.')
         self.word_noise, self.visual_noise = word_noise, visual_noise
         self.reverse_weight = reverse_weight
-        self.words = WordTable(spec.num_classes, spec.word_dim)
+        self.num_predicates, self.words = spec.num_predicates, self.build_words(spec)
         self.roles = nn.Sequential(
             nn.Linear(spec.word_dim + BOX_CODE_DIM + spec.object_dim, object_width),
             nn.LayerNorm(object_width),
@@ -66,7 +66,19 @@ class LiteHead(RelationHead):
         )
         self.mix = nn.Sequential(nn.LayerNorm(pair_width), nn.GELU(), nn.Dropout(dropout))
         self.classify = spec.build_classifier(pair_width)
-        self.reverse = nn.Linear(pair_width, spec.num_predicates)
+        self.reverse = self.build_reverse(spec, pair_width)
+
+    def build_words(self, spec: HeadSpec) -> nn.Module:
+        """Return the module from (n,) labels to their (n, word_dim) vectors."""
+        return WordTable(spec.num_classes, spec.word_dim)
+
+    def build_reverse(self, spec: HeadSpec, width: int) -> nn.Module:
+        """Return the module whose first P outputs are the logits of the reversed pair."""
+        return nn.Linear(width, spec.num_predicates)
+
+    def restrict(self, logits: Tensor, batch: Batch, pairs: Tensor) -> Tensor:
+        """Return the (m, P) logits of the predicates that compete for each pair: here, all."""
+        return logits
 
     def floats_per_pair(self, pair_dim: int) -> int:
         """Return 0, as pairs are scored in chunks and only their logits are kept."""
@@ -89,7 +101,9 @@ class LiteHead(RelationHead):
             code = torch.cat([pair_code(*boxes[chunk].unbind(1)), features.of_pairs(chunk)], dim=1)
             hidden = self.mix(torch.addcmul(self.geometry(code) + s + o, s_factor, o_factor))
             real, unrelated = self.classify(hidden).float().tensor_split([-1], dim=1)
-            logits.append(torch.cat([real.log_softmax(1), unrelated], dim=1))
+            logits.append(
+                torch.cat([self.restrict(real, batch, chunk).log_softmax(1), unrelated], dim=1)
+            )
             kept += [hidden] if self.training else []
         losses = partial(self._reverse_loss, batch, pairs, kept) if kept else None
         return HeadOutput(torch.cat(logits), batch.labels, label_losses=losses)
@@ -97,7 +111,8 @@ class LiteHead(RelationHead):
     def _reverse_loss(
         self, batch: Batch, pairs: Tensor, hidden: list[Tensor], labels: Tensor
     ) -> dict[str, Tensor]:
-        targets = annotated_predicates(batch, pairs.flip(1), self.reverse.out_features)
+        targets = annotated_predicates(batch, pairs.flip(1), self.num_predicates)
         logits = torch.cat([self.reverse(chunk) for chunk in hidden]).float()
+        logits = self.restrict(logits[:, : self.num_predicates], batch, pairs)
         loss = F.cross_entropy(logits, targets.float(), reduction='sum') / max(len(pairs), 1)
         return {'loss_reverse': self.reverse_weight * loss}
