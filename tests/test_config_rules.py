@@ -122,3 +122,9 @@ def test_the_printed_config_has_every_stage(tmp_path):
     assert re.findall(r"^stage = '(\w+)'", result.stdout, re.M) == ['pretrain', 'self_train']
     assert result.stdout.count('lr=0.0123') == 2
     assert not list(tmp_path.iterdir())
+
+
+def test_given_weights_skip_an_early_stage_but_never_the_last():
+    options = {'load_from': 'model.safetensors'}
+    assert list(load_config('detectors/detr_vg.py', options=options).stages) == ['detector']
+    assert list(load_config('lite_vg.py', detector='detr', options=options).stages) == ['pretrain']

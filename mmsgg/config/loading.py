@@ -73,15 +73,20 @@ def complete(cfg: Config) -> Config:
             "mmsgg::lite/lite_vg.py. A stage's own config.py is for mmengine's Runner."
         )
     stages: Tree = {}
+    early = [name for key in EARLY_STAGES for name in tree.get(key, {})]
+    # The last stage is what the config is for; given weights are then its start.
+    last = [*early, *(name for name in tree['stages'] if name not in early)][-1:]
     for key, replacements in EARLY_STAGES.items():
         for name, stage in tree.pop(key, {}).items():
-            if not (reason := next(filter(tree.get, replacements), None)):
+            if name in last or not (reason := next(filter(tree.get, replacements), None)):
                 stages[name] = stage
             elif any(o.startswith(f'stages.{name}.') for o in tree.get('given_options', ())):
                 raise InputError(f'Nothing reads stages.{name}, because {reason} skips that stage.')
             else:
                 tree['stages'].pop(name, None)
     tree['stages'] = {k: v for k, v in merged(stages, tree['stages']).items() if v is not None}
+    if not tree['stages']:
+        raise InputError(f'The config {cfg.filename} has no stage left to run.')
     if tree.get('load_from') == PRETRAINED_NAME:
         tree['load_from'] = str(PRETRAINED)
     if not tree.get('work_dir'):
