@@ -47,7 +47,7 @@ def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
     assert (saved.info['iter'], saved.info['stage']) == (1, list(cfg.stages)[-1])
     assert all(weight.isfinite().all() for weight in saved.weights.values())
     if task is None:  # the other tasks compile in the same way
-        stage = tmp_path / saved.info['stage']
+        stage = [tmp_path / s for s in cfg.stages if (tmp_path / s / 'config.py').exists()][-1]
         assert_same_weights(stage / 'latest.safetensors', replayed(stage, tmp_path / 'plain'))
 
 

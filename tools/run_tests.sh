@@ -20,6 +20,6 @@ fi
 ONEDNN_MAX_CPU_ISA=AVX2 ATEN_CPU_CAPABILITY=avx2 "${pytest[@]}" tests/models
 capability=$(.venv/bin/python -c 'import torch; print(torch.backends.cpu.get_cpu_capability())')
 if [[ $capability == AVX512 ]]; then
-    exec "${pytest[@]}"
+    "${pytest[@]}" tests/models/test_fast_forms.py tests/models/test_model.py
 fi
 exec "${pytest[@]}" --ignore tests/models

@@ -15,7 +15,7 @@ from mmsgg.engine.stages import check_stages
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.utils import InputError
 
-from ..helpers import ROOT, dump, tiny_config
+from ..helpers import HEADS, ROOT, dump, tiny_config
 
 
 def assert_same_weights(a, b):
@@ -210,6 +210,18 @@ def test_the_sample_is_learned_and_needs_pixels(sample_root, tmp_path, flags, le
     }
     scores = run_training(tiny_config(sample_root, tmp_path, options, **flags))
     assert least < scores['mR@20'] <= most
+
+
+@pytest.mark.parametrize('head', HEADS)
+def test_every_head_learns_the_sample(head, sample_root, tmp_path):
+    options = {
+        'train_cfg.max_iters': 50,
+        'train_cfg.validations': 1,
+        'dataset.images': [120, 9, 40],
+    }
+    cfg = tiny_config(sample_root, tmp_path, options, HEADS[head])
+    cfg.stages.pop('self_train', None)
+    assert run_training(cfg)['R@20'] > 65
 
 
 def test_real_layouts_beat_the_frequency_baseline(shared, tmp_path):

@@ -58,16 +58,17 @@ def test_a_step_reaches_every_trained_weight(head, task, detector, mixed, device
 def test_every_trained_weight_gets_a_gradient_that_is_not_zero(head, task, detector):
     model = build_model(task, detector, config=HEADS[head]).train()
     trained = {name: w for name, w in model.named_parameters() if w.requires_grad}
+    graphs = [random_graph(np.random.default_rng(0), n, n) for n in (5, 9)]
     idle, optimizer = set(trained), torch.optim.Adam(trained.values())
     for _ in range(3):  # a layer that starts at zero blocks those before it in the first step
         optimizer.zero_grad()
-        sum(model.loss_by_batch(task_batch(task, odd_graphs())).values()).backward()
+        sum(model.loss_by_batch(task_batch(task, graphs)).values()).backward()
         idle -= {name for name, weight in trained.items() if weight.grad.any()}
         optimizer.step()
     # As in the reference code: BGNN's slopes start where they are clamped, its last object states
     # feed only the object classifier, and PE-Net's gates weigh visual features.
     exempt = ['slope']
-    if model.spec.labels_given:
+    if getattr(model.relation_head, 'classify_objects', True) is None:
         exempt.append('steps.2.update_objects')
     if (head, detector) == ('penet', 'layout'):
         exempt.append('.gate.')
@@ -170,7 +171,8 @@ def test_pooling_weighs_cells_by_area():
     assert pooled[:, 0].tolist() == pytest.approx([2.5, 5 / 3, 3, 0])
 
 
-@pytest.mark.parametrize('mixed', [False, True])
+# Most processors emulate bfloat16, which takes minutes on a crowded image.
+@pytest.mark.parametrize('mixed', [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ('head', 'task', 'detector'),
     [pytest.param(*setup, marks=[] if setup in QUICK else pytest.mark.slow) for setup in SETUPS],
