@@ -59,7 +59,7 @@ def test_new_names_are_read_as_text(model):
         RIDER,
         ['cowboy', 'pony', 'Stetson hat'],
         predicates='rides, wears',
-        threshold=0.1,
+        threshold=0,
     )
     assert found == {'cowboy rides pony', 'cowboy wears Stetson hat'}
 

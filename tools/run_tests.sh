@@ -7,12 +7,16 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 bash tools/install.sh tests
 .venv/bin/ruff check .
 .venv/bin/ruff format --check .
-.venv/bin/mypy
+# Without its cache, mypy keeps one core busy for minutes, so the tests run beside it.
+.venv/bin/mypy &
+types=$!
 # The tests are small, so a process per core beats threads within one.
 export OMP_NUM_THREADS=1
 pytest=(.venv/bin/python -m pytest -n auto --maxprocesses 4 --dist worksteal)
 if (($#)); then
-    exec "${pytest[@]}" "$@"
+    "${pytest[@]}" "$@"
+    wait $types
+    exit
 fi
 # Without --fresh-env, a page that has not changed would not repeat its warnings.
 .venv/bin/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs . build/manual
@@ -22,4 +26,5 @@ capability=$(.venv/bin/python -c 'import torch; print(torch.backends.cpu.get_cpu
 if [[ $capability == AVX512 ]]; then
     "${pytest[@]}" tests/models/test_fast_forms.py tests/models/test_model.py
 fi
-exec "${pytest[@]}" --ignore tests/models
+"${pytest[@]}" --ignore tests/models
+wait $types

@@ -102,6 +102,9 @@ class Checkpoint:
             training = torch.load(blob, map_location='cpu', weights_only=True)
         if not isinstance(header['config']['detector']['type'], str):
             raise ValueError('it names no detector')
+        names = [header['vocabulary'][field] for field in VOCABULARY_FIELDS]
+        if not all(isinstance(name, str | int) for own in names for name in own):
+            raise ValueError('its vocabulary holds something other than names and ids')
         parts: dict[str, dict[str, Any]] = {}
         for key, tensor in tensors.items():
             part, _, name = key.partition('.')
@@ -117,7 +120,7 @@ class Checkpoint:
         }
         return cls(
             config=header['config'],
-            vocabulary=Vocabulary(*(tuple(header['vocabulary'][k]) for k in VOCABULARY_FIELDS)),
+            vocabulary=Vocabulary(*map(tuple, names)),
             statistics=statistics['statistics'],
             weights=parts.get('model', {}),
             info=dict(header['info']),

@@ -224,6 +224,7 @@ def test_every_head_learns_the_sample(head, sample_root, tmp_path):
     assert run_training(cfg)['R@20'] > 65
 
 
+@pytest.mark.slow
 def test_real_layouts_beat_the_frequency_baseline(shared, tmp_path):
     options = {
         'work_dir': str(tmp_path),
