@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from tqdm import tqdm
@@ -23,6 +23,9 @@ from .inputs import Request, requests_of
 from .model_file import ModelFile
 from .naming import labelled, open_vocabulary
 from .selection import Choice, Selector
+
+if TYPE_CHECKING:
+    from mmsgg.datasets.transforms import Pipeline
 
 Result = dict[str, Any]
 Names = str | Path | Sequence[str] | None
@@ -108,7 +111,7 @@ class SceneGraphInferencer:
         )
         choice = choice._replace(classes=classes, predicates=choice.predicates or self.predicates)
         model = self.model_for(task, self._vocabulary(requests, choice))
-        select = self._selector(model, choice)
+        select, pipeline = self._selector(model, choice), self._pipeline(model.vocabulary)
         requests = [labelled(request, model.vocabulary.classes) for request in requests]
         counts = [len(request.graph.boxes) for request in requests]
         model.check_memory(counts, lambda row: f'Image {requests[row].image_id}', choice.features)
@@ -117,7 +120,7 @@ class SceneGraphInferencer:
         )
         for rows in in_batches(pending, counts, batch_size, model.max_batch_pairs(choice.features)):
             group = [requests[row] for row in rows]
-            seen = [self._prepare(model, request) for request in group]
+            seen = [self._prepare(model, pipeline, request) for request in group]
             results = self._predict(
                 model, select, [one for one in seen if not isinstance(one, str)]
             )
@@ -147,8 +150,15 @@ class SceneGraphInferencer:
             classes = (*own, *new)
         return open_vocabulary(self.vocabulary, classes, choice.predicates, not choice.raw)
 
+    def _pipeline(self, vocabulary: Vocabulary) -> Pipeline | None:
+        if not self._transforms:
+            return None
+        from mmsgg.datasets.transforms import Pipeline
+
+        return Pipeline(self._transforms, vocabulary, training=False)
+
     def _prepare(
-        self, model: SceneGraphModel, request: Request
+        self, model: SceneGraphModel, pipeline: Pipeline | None, request: Request
     ) -> tuple[Sample, Sample, dict[str, Any]] | str:
         """Return the sample before and after the pipeline, and its inputs; or the fault."""
         try:
@@ -157,10 +167,8 @@ class SceneGraphInferencer:
             logging.getLogger('mmsgg').warning(error)
             return str(error)
         sample = original = Sample(request.image_id, '', image.size, request.graph)
-        if self._transforms:
-            from mmsgg.datasets.transforms import Pipeline
-
-            sample, image = Pipeline(self._transforms, model.vocabulary, False)(sample, image)
+        if pipeline is not None:
+            sample, image = pipeline(sample, image)
         return original, sample, model.prepare(image, sample.graph.boxes)
 
     def _predict(
