@@ -18,6 +18,7 @@ def main() -> None:
         '--train-ann', metavar='FILE', help='the training split: adds zero-shot and group recall'
     )
     parser.add_argument('--openimages', action='store_true', help='add the Open Images scores')
+    parser.add_argument('--vrd', action='store_true', help='add the scores of Stanford VRD')
     parser.add_argument('--detection', action='store_true', help='add the mAP of the objects')
     parser.add_argument(
         '--zero-shot',
@@ -25,6 +26,11 @@ def main() -> None:
         help='the zero-shot set: [subject, predicate, object] rows',
     )
     parser.add_argument('--groups', metavar='FILE.json', help='the head, body and tail predicates')
+    parser.add_argument(
+        '--novel',
+        metavar='FILE.json',
+        help='novel predicates and classes: adds base and novel scores',
+    )
     args = parser.parse_args()
     options = {key: value for key, value in vars(args).items() if key != 'out'}
     inputs = (value for value in options.values() if isinstance(value, str))
@@ -44,6 +50,8 @@ def main() -> None:
             args.detection,
             args.zero_shot,
             args.groups,
+            args.vrd,
+            args.novel,
         )
         print(format_scores(scores))
         if args.out:

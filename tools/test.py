@@ -1,4 +1,4 @@
-"""Score a checkpoint on the test split and write metrics.json."""
+"""Score a checkpoint on the test or the validation split, and write metrics.json."""
 
 import argparse
 import sys
@@ -13,6 +13,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_config_arguments(parser)
     parser.add_argument('checkpoint', help='model.safetensors, or a checkpoint of a stage')
+    parser.add_argument('--split', choices=['test', 'val'], default='test', help='(test)')
     parser.add_argument('--out', metavar='FILE.json', help='write the predictions')
     parser.add_argument('--show-dir', help='draw every predicted graph into this folder')
     parser.add_argument('--show', action='store_true', help='show each graph in a window')
@@ -28,7 +29,8 @@ def main() -> None:
     from mmsgg.apis import run_test
 
     with plain_errors():
-        run_test(config_from(args, {'default_hooks.pictures': pictures}), args.checkpoint, args.out)
+        cfg = config_from(args, {'default_hooks.pictures': pictures})
+        run_test(cfg, args.checkpoint, args.out, args.split)
 
 
 if __name__ == '__main__':

@@ -8,6 +8,7 @@ import numpy as np
 from mmsgg.datasets import read_coco
 from mmsgg.evaluation import Scorer
 from mmsgg.evaluation import detection as objects
+from mmsgg.evaluation.matching import IOU_THRESHOLD, box_iou
 from mmsgg.evaluation.scorer import Record, Scores
 from mmsgg.io.predictions import read_predictions
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
@@ -29,6 +30,8 @@ def evaluate(
     detection: bool = False,
     zero_shot: Any = None,
     groups: Any = None,
+    vrd: bool = False,
+    novel: Any = None,
 ) -> Scores:
     """Score a prediction file against a COCO file with relations. No image is read.
 
@@ -36,8 +39,10 @@ def evaluate(
         train_annotations: The training split, for zero-shot and group recalls.
         openimages: Add the Open Images scores.
         detection: Add the mAP of the objects.
-        zero_shot: The zero-shot set, as :class:`Scorer` takes it.
+        zero_shot: The zero-shot set, as ``ScoreOptions`` takes it.
         groups: The head, body and tail predicates, likewise.
+        vrd: Add the scores of Stanford VRD.
+        novel: The novel predicates and classes, likewise; this adds the base and novel scores.
 
     Returns:
         The scores of docs/metrics.md, in percent. An image without a prediction scores 0.
@@ -46,7 +51,8 @@ def evaluate(
     statistics = None
     if train_annotations is not None:
         statistics = _statistics(read_coco(train_annotations), truth.vocabulary)
-    scorer = Scorer(truth.vocabulary, statistics, openimages, zero_shot=zero_shot, groups=groups)
+    lists = dict(zero_shot=zero_shot, groups=groups, novel=novel)
+    scorer = Scorer(truth.vocabulary, statistics, openimages=openimages, vrd=vrd, **lists)
     index = {as_id(image_id): i for i, image_id in enumerate(truth.image_ids.tolist())}
 
     found: dict[Id, objects.Matches] = {}
@@ -55,6 +61,8 @@ def evaluate(
         if image_id not in index:
             raise ValueError(f'{annotations} has no such image')
         graph = truth[index[image_id]].graph
+        if vrd and prediction.given_pairs is not None:
+            _check_given(graph, prediction)
         if detection:
             found[image_id] = objects.match(graph, prediction)
         return scorer.match(graph, prediction)
@@ -73,6 +81,17 @@ def evaluate(
     records |= absent
     scores = scorer.summarize(records[image_id] for image_id in index)
     return scores | (objects.summarize([found[i] for i in index]) if detection else {})
+
+
+def _check_given(truth: SceneGraph, prediction: SceneGraph) -> None:
+    """Refuse ``given_pairs`` whose indices are not those of the annotated objects."""
+    if (
+        not np.array_equal(truth.labels, prediction.labels)
+        or (box_iou(truth.boxes, prediction.boxes) < IOU_THRESHOLD).any()
+    ):
+        raise ValueError(
+            'it has "given_pairs", so its boxes and labels must be the annotated ones, in order'
+        )
 
 
 def _statistics(train: GraphSet, target: Vocabulary) -> Statistics:

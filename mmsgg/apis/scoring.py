@@ -26,6 +26,7 @@ from mmsgg.utils import InputError, read_json, set_aside
 from mmsgg.utils.files import file_digest
 from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME
 
+SPLIT_NAMES = {'test': 'Test', 'val': 'Validation'}
 TRAINING_KEYS = (
     'train_dataloader',
     'train_cfg',
@@ -37,8 +38,10 @@ TRAINING_KEYS = (
 )
 
 
-def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Scores:
-    """Score a checkpoint on the test split, and write ``metrics.json`` in ``cfg.work_dir``.
+def run_test(
+    cfg: Config, checkpoint: str | Path, out: str | None = None, split: str = 'test'
+) -> Scores:
+    """Score a checkpoint on one split, and write ``metrics.json`` in ``cfg.work_dir``.
 
     The model is built as it was saved. It changes only by the options that ``load_config`` was
     given, and by debiasers that the config adds. If the work dir holds a run, the scores go to a
@@ -46,14 +49,17 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
 
     Args:
         out: Where to write the predictions, as JSON.
+        split: 'test' or 'val'.
     """
+    check_split(split)
     cfg, checkpoint = complete(cfg), PRETRAINED if checkpoint == PRETRAINED_NAME else checkpoint
     if out is not None:
         if Path(out).suffix != '.json':
             raise InputError(f'Predictions are written as JSON: {out} must end in .json.')
         check_replaceable(Path(out))
     # The annotations come first, so that a fault in them stops the command at once.
-    graphs = (dataset := build_dataset(cfg)).test_images(None)
+    dataset = build_dataset(cfg)
+    graphs = dataset.test_images(None) if split == 'test' else dataset.split(split)
 
     from mmsgg.config.checks import check_defaults
     from mmsgg.engine.stages import is_scored, open_stage
@@ -73,13 +79,19 @@ def run_test(cfg: Config, checkpoint: str | Path, out: str | None = None) -> Sco
         what += cfg.test_pipeline
         code = hashlib.sha256(json.dumps(as_plain(what)).encode()).hexdigest()[:8]
         model = Path(checkpoint).absolute()
-        name = f'{model.parent.name}_{model.stem}_{cfg.model.task}_{code}'
+        name = (
+            f'{model.parent.name}_{model.stem}_{cfg.model.task}{"_val" * (split == "val")}_{code}'
+        )
         cfg.work_dir = str(Path(cfg.work_dir, 'tests', name))
-    return score_model(cfg, checkpoint, dataset, out)
+    return score_model(cfg, checkpoint, dataset, out, split)
 
 
 def score_model(
-    cfg: Config, checkpoint: str | Path, dataset: SceneGraphDataset, out: str | None = None
+    cfg: Config,
+    checkpoint: str | Path,
+    dataset: SceneGraphDataset,
+    out: str | None = None,
+    split: str = 'test',
 ) -> Scores:
     """Test with one stage's config, and write the scores and what they are of to its work dir."""
     from mmengine.hooks import EarlyStoppingHook, EMAHook
@@ -91,6 +103,7 @@ def score_model(
     from mmsgg.engine.work_dir import METRICS, SCORE_FILES
 
     cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
+    cfg.merge_from_dict({'test_dataloader.dataset.split': split})
     metrics = as_list(cfg.to_dict()['test_evaluator'])
     if cfg.model.task == 'sgdet' and all(one['type'] != 'DetectionMetric' for one in metrics):
         metrics.append(dict(type='DetectionMetric'))
@@ -111,7 +124,7 @@ def score_model(
             'model': str(checkpoint),
             'model_sha256': file_digest(checkpoint),
             'task': cfg.model.task,
-            'split': 'test',
+            'split': split,
             'source': graphs.source,
             'images': len(graphs),
             'annotations': graphs.digest(),
@@ -126,14 +139,20 @@ def score_model(
             runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, SCORE_FILES)}')
         write_scores(path, scores, info)
         headlines = {k: v for k, v in scores.items() if '/' not in k and isinstance(v, float)}
-        runner.visualizer.add_scalars({f'test/{name}': v for name, v in headlines.items()})
+        runner.visualizer.add_scalars({f'{split}/{name}': v for name, v in headlines.items()})
         runner.visualizer.close()
         runner.logger.info(
-            f'Test scores of {checkpoint} ({cfg.model.task}) on {len(graphs):,} images of '
-            f'{graphs.source}:\n{format_scores(scores)}\n'
+            f'{SPLIT_NAMES[split]} scores of {checkpoint} ({cfg.model.task}) on {len(graphs):,} '
+            f'images of {graphs.source}:\n{format_scores(scores)}\n'
             f'All scores, with recall by predicate: {path}'
         )
     return scores
+
+
+def check_split(split: str) -> None:
+    """Refuse a split on which no model is scored."""
+    if split not in SPLIT_NAMES:
+        raise InputError(f"The split to score is {split!r}, but must be 'test' or 'val'.")
 
 
 def log_split(name: str, graphs: GraphSet) -> None:

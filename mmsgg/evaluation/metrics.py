@@ -14,7 +14,7 @@ from mmsgg.structures import SceneGraph
 from mmsgg.structures.data_sample import graph_of
 
 from . import detection
-from .scorer import Scorer, Scores
+from .scorer import ScoreOptions, Scorer, Scores
 
 
 def _graphs(data_sample: Any) -> tuple[SceneGraph, SceneGraph]:
@@ -22,21 +22,15 @@ def _graphs(data_sample: Any) -> tuple[SceneGraph, SceneGraph]:
 
 
 @METRICS.register_module()
-class SceneGraphMetric(BaseMetric):
-    """R@K, mR@K and the other scene graph scores. It takes the options of :class:`Scorer`."""
+class SceneGraphMetric(ScoreOptions, BaseMetric):
+    """R@K, mR@K and the other scene graph scores. Its options are :class:`ScoreOptions`."""
 
     default_prefix = ''
 
-    def __init__(
-        self,
-        openimages: bool = False,
-        details: bool = True,
-        group_sizes: Sequence[int] | None = None,
-        zero_shot: Any = None,
-        groups: Any = None,
-    ) -> None:
-        super().__init__()
-        self.options = openimages, details, group_sizes, zero_shot, groups
+    def __init__(self, **options: Any) -> None:
+        ScoreOptions.__init__(self, **options)
+        BaseMetric.__init__(self)
+        self.options = options
 
     @property
     def dataset_meta(self) -> Any:
@@ -47,7 +41,7 @@ class SceneGraphMetric(BaseMetric):
     def dataset_meta(self, meta: Any) -> None:
         """Store the metainfo, and build the scorer from it."""
         self._dataset_meta = meta
-        self.scorer = Scorer(meta['vocabulary'], meta['statistics'], *self.options)
+        self.scorer = Scorer(meta['vocabulary'], meta['statistics'], **self.options)
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         """Match each image's triplets to the ground truth, and keep only the match record."""

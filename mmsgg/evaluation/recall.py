@@ -1,6 +1,7 @@
 """Averages of hits. Results are in percent, and None where there is nothing to average."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,31 +10,49 @@ GROUPS = ('head', 'body', 'tail')
 HEAD_SHARE, BODY_SHARE = 0.08, 0.24
 
 
-def image_mean(hits: np.ndarray, images: np.ndarray) -> float | None:
-    """Return the recall averaged over images. Both arrays have a row per ground-truth triplet."""
-    totals = np.bincount(images)
-    if not len(totals):
-        return None
-    present = totals > 0
-    return float(100 * (np.bincount(images, hits)[present] / totals[present]).mean())
+class Recall(NamedTuple):
+    """Any recall as c terms. Those of a class are averaged, and then the classes.
 
+    R@K has one class, and a term for each image. In mR@K the classes are the predicates.
 
-def predicate_recalls(
-    hits: np.ndarray, images: np.ndarray, predicates: np.ndarray, num_predicates: int
-) -> np.ndarray:
-    """Return (P,) each predicate's recall, averaged over the images that have it; NaN if none."""
-    cells, cell_of, totals = np.unique(
-        images * num_predicates + predicates, return_inverse=True, return_counts=True
-    )
-    owners = cells % num_predicates
-    sums = np.bincount(owners, np.bincount(cell_of, hits) / totals, num_predicates)
-    with np.errstate(invalid='ignore'):
-        return 100 * sums / np.bincount(owners, minlength=num_predicates)
+    Attributes:
+        shares: (c,) each term's share of recalled triplets, from 0 to 1.
+        images: (c,) its image.
+        classes: (c,) its class.
+        width: The number of classes. One without a term counts 0.
+    """
 
+    shares: np.ndarray
+    images: np.ndarray
+    classes: np.ndarray
+    width: int
 
-def mean_recall(recalls: np.ndarray) -> float | None:
-    """Average (P,) per-predicate recalls. An absent predicate (NaN) counts as 0."""
-    return None if np.isnan(recalls).all() else float(np.nan_to_num(recalls).mean())
+    @classmethod
+    def of(
+        cls, hits: np.ndarray, images: np.ndarray, classes: np.ndarray | int = 0, width: int = 1
+    ) -> Recall:
+        """Make one term for each image and class. The arrays have a row per true triplet."""
+        cells, cell_of, totals = np.unique(
+            images * width + classes, return_inverse=True, return_counts=True
+        )
+        return cls(np.bincount(cell_of, hits) / totals, cells // width, cells % width, width)
+
+    @classmethod
+    def pooled(cls, hits: np.ndarray, images: np.ndarray) -> Recall:
+        """Make one term for each true triplet, so that all weigh the same."""
+        return cls(hits.astype(float), images, np.zeros_like(images), 1)
+
+    def only(self, classes: Sequence[int] | np.ndarray) -> Recall:
+        """Return the mean over these classes alone."""
+        own = np.isin(self.classes, classes)
+        return Recall(self.shares[own], self.images[own], self.classes[own], len(classes))
+
+    def value(self) -> float | None:
+        """Return it in percent."""
+        if not len(self.shares):
+            return None
+        means = np.bincount(self.classes, self.shares) / np.bincount(self.classes).clip(1)
+        return float(100 * means.sum() / self.width)
 
 
 def harmonic_mean(a: float | None, b: float | None) -> float | None:

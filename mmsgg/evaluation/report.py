@@ -3,7 +3,8 @@
 from prettytable import PrettyTable
 
 from . import detection, open_images
-from .scorer import TOP_K, Scores
+from .outcomes import TOP_K
+from .scorer import Scores
 
 ROWS = {
     'R': 'recall',
@@ -15,6 +16,17 @@ ROWS = {
     'head-mR': 'mR on frequent predicates',
     'body-mR': 'mR on middling predicates',
     'tail-mR': 'mR on rare predicates',
+    'base-R': 'R on triplets without a novel name',
+    'base-mR': 'mR on base predicates',
+    'novel-R': 'R on novel predicates',
+    'novel-mR': 'mR on novel predicates',
+    'novel-obj-R': 'R between objects of novel classes',
+    'vrd-pred-R': 'VRD: pooled recall on given pairs',
+    'vrd-pred-ng-R': 'the same, any predicates per pair',
+    'vrd-phrase-R': 'VRD: pooled recall of union boxes',
+    'vrd-phrase-ng-R': 'the same, any predicates per pair',
+    'vrd-rel-R': 'VRD: pooled recall of both boxes',
+    'vrd-rel-ng-R': 'the same, any predicates per pair',
 }
 EXTRA_KEYS = (*open_images.KEYS, detection.KEY)
 
@@ -23,12 +35,12 @@ def format_scores(scores: Scores) -> str:
     """Format the scores as text tables, without per-predicate recall; '-' stands for None."""
 
     def cell(key: str) -> str:
-        return '-' if scores[key] is None else f'{scores[key]:.2f}'
+        return '-' if scores.get(key) is None else f'{scores[key]:.2f}'
 
     table = PrettyTable(['%', *(f'@{k}' for k in TOP_K), 'meaning'], align='r')
     table.align['%'] = table.align['meaning'] = 'l'
     for name, meaning in ROWS.items():
-        if f'{name}@{TOP_K[0]}' in scores:
+        if f'{name}@{TOP_K[-1]}' in scores:
             table.add_row([name, *(cell(f'{name}@{k}') for k in TOP_K), meaning])
     keys = [key for key in EXTRA_KEYS if key in scores]
     extra = PrettyTable(keys, align='r')
@@ -44,8 +56,19 @@ def format_scores(scores: Scores) -> str:
 
 
 def score_notes(scores: Scores) -> list[str]:
-    """Return warnings about predicates absent from the ground truth, and saturated recall."""
-    return [note for note in (_absence_note(scores), _saturation_note(scores)) if note]
+    """Return what a reader must know: absent predicates, saturated recall, and VRD's tasks."""
+    return [note for of in (_absence_note, _saturation_note, _vrd_note) if (note := of(scores))]
+
+
+def _vrd_note(scores: Scores) -> str | None:
+    if scores.get('vrd-rel-R@50') is None:
+        return None
+    if scores['vrd-pred-R@50'] is not None:
+        return 'The boxes were given, so only vrd-pred compares with published VRD figures.'
+    return (
+        'There is no vrd-pred score: it needs the scores of all annotated pairs, whatever their '
+        'rank. A test in PredCls has them, and tools/test.py --out saves them as "given_pairs".'
+    )
 
 
 def _absence_note(scores: Scores) -> str | None:

@@ -1,4 +1,4 @@
-"""A zero-shot set and frequency groups that a user gives by name, in a list or a JSON file."""
+"""The zero-shot set, frequency groups and novel names that a user lists, perhaps in a JSON file."""
 
 import difflib
 from collections.abc import Sequence
@@ -45,6 +45,23 @@ def predicate_groups(given: Any, vocabulary: Vocabulary) -> dict[str, np.ndarray
     if counts.max(initial=0) > 1:
         raise InputError(f'{source} has {vocabulary.predicates[counts.argmax()]!r} in two groups.')
     return {'tail': np.flatnonzero(counts == 0)} | groups
+
+
+def novel_labels(given: Any, vocabulary: Vocabulary) -> dict[str, np.ndarray]:
+    """Convert the names under 'predicates' and 'classes' to labels. Either may be omitted."""
+    source, lists = _content(given, 'novel')
+    kinds = {'predicates': 'predicate', 'classes': 'class'}
+    if (
+        not isinstance(lists, dict)
+        or not lists.keys() <= kinds.keys()
+        or not all(map(_is_list, lists.values()))
+        or not any(lists.values())
+    ):
+        raise InputError(f'{source} must have a list of names as predicates, as classes, or both.')
+    return {
+        key: np.unique(_labels(lists.get(key, ()), getattr(vocabulary, key), source, kind))
+        for key, kind in kinds.items()
+    }
 
 
 def _content(given: Any, option: str) -> tuple[str, Any]:

@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +15,28 @@ from mmsgg.utils import InputError, atomic_write
 from mmsgg.utils.records import Id, as_id, as_list, as_number, name_key, parse_records
 
 FORMAT_VERSION = 1
+# The two lists of scored triplets, each with the field that may hold their names.
+NAMES = {'relations': 'triplets', 'given_pairs': 'given_triplets'}
 
 
 def as_record(graph: SceneGraph, vocabulary: Vocabulary, named: bool = False) -> dict[str, Any]:
     """Return the fields of one image's record, with the dataset's ids and perhaps the names."""
-    rows = zip(graph.relations.tolist(), graph.relation_scores.tolist(), strict=True)
     record: dict[str, Any] = {
         'bboxes': graph.boxes.tolist(),
         'labels': [vocabulary.class_ids[label] for label in graph.labels],
         'scores': graph.scores.tolist(),
-        'relations': [[s, o, vocabulary.predicate_ids[p], v] for (s, o, p), v in rows],
     }
     if named:
         names = record['label_names'] = [vocabulary.classes[label] for label in graph.labels]
-        record['triplets'] = [
-            [names[s], vocabulary.predicates[p], names[o]] for s, o, p in graph.relations
-        ]
+    for field, own in zip(NAMES, (graph, graph.given_pairs), strict=True):
+        if own is None:
+            continue
+        rows = zip(own.relations.tolist(), own.relation_scores.tolist(), strict=True)
+        record[field] = [[s, o, vocabulary.predicate_ids[p], v] for (s, o, p), v in rows]
+        if named:
+            record[NAMES[field]] = [
+                [names[s], vocabulary.predicates[p], names[o]] for s, o, p in own.relations
+            ]
     return record
 
 
@@ -185,24 +192,28 @@ def _parse_graph(record: dict[str, Any], classes: _Ids, predicates: _Ids) -> Sce
         if not isinstance(values, list) or len(values) != len(boxes):
             raise ValueError(f'"{field}" must have one entry for each of the {len(boxes)} boxes')
 
-    *ends, ids, values = _columns(record, 'relations', ('subject', 'object', 'predicate', 'score'))
-    pairs = np.column_stack([_numbers(column, '"relations"') for column in ends])
-    if (bad := (pairs < 0) | (pairs >= len(boxes)) | (pairs % 1 != 0)).any():
+    relations, values = _parse_triplets(record, 'relations', len(boxes), predicates)
+    labels, scores = classes(labels, record.get('label_names')), _numbers(scores, '"scores"')
+    graph = SceneGraph(boxes, labels, relations, scores, values)
+    if record.get('given_pairs') is None:
+        return graph
+    relations, values = _parse_triplets(record, 'given_pairs', len(boxes), predicates)
+    return replace(graph, given_pairs=replace(graph, relations=relations, relation_scores=values))
+
+
+def _parse_triplets(
+    record: dict[str, Any], field: str, boxes: int, predicates: _Ids
+) -> tuple[np.ndarray, np.ndarray]:
+    *ends, ids, values = _columns(record, field, ('subject', 'object', 'predicate', 'score'))
+    pairs = np.column_stack([_numbers(column, f'"{field}"') for column in ends])
+    if (bad := (pairs < 0) | (pairs >= boxes) | (pairs % 1 != 0)).any():
         raise ValueError(
-            f'relations[{bad.any(1).argmax()}] names box {pairs[bad][0]:g}, but the image has '
-            f'{len(boxes)} boxes, counted from 0'
+            f'{field}[{bad.any(1).argmax()}] names box {pairs[bad][0]:g}, but the image has '
+            f'{boxes} boxes, counted from 0'
         )
-    names = (
-        _columns(record, 'triplets', ('subject', 'predicate', 'object'))[1]
-        if 'triplets' in record
-        else None
-    )
+    names = None
+    if NAMES[field] in record:
+        names = _columns(record, NAMES[field], ('subject', 'predicate', 'object'))[1]
     relations = np.column_stack([pairs.astype(np.int64), predicates(ids, names)])
     related = relations[:, 2] >= 0
-    return SceneGraph(
-        boxes=boxes,
-        labels=classes(labels, record.get('label_names')),
-        relations=relations[related],
-        scores=_numbers(scores, '"scores"'),
-        relation_scores=_numbers(values, '"relations"')[related],
-    )
+    return relations[related], _numbers(values, f'"{field}"')[related]

@@ -28,7 +28,7 @@ from .layers.relation_encoder import RelationEncoder
 from .ops.linear import use_fast_linear
 from .relation_heads import HeadOutput, HeadSpec, RelationHead
 from .task_modules.pairs import all_pairs, most_confident
-from .task_modules.ranking import object_graphs, rank_graphs
+from .task_modules.ranking import object_graphs, rank_given_pairs, rank_graphs
 from .word_vectors import WordVectors
 
 # What the libraries, the weights and one chunk of pairs take, besides the tensors of all pairs.
@@ -201,11 +201,19 @@ class Predictor(BaseSceneGraphModel):
         return (scored := self.infer(batch)).pairs, scored.logits
 
     def predict_by_batch(self, batch: Batch) -> list[SceneGraph]:
-        """Return one graph per image. Given boxes keep their order."""
+        """Return one graph per image. Given boxes keep their order.
+
+        In PredCls, the scores of the annotated pairs are also kept apart, as ``given_pairs``.
+        """
+        annotated = batch.relations if self.task == 'predcls' else None
         batch, pairs, logits, labels, scores, _ = self.infer(batch)
         if not len(pairs):
             return object_graphs(batch, labels, scores)
-        return rank_graphs(batch, labels, scores, pairs, logits, self.top_k)
+        graphs = rank_graphs(batch, labels, scores, pairs, logits, self.top_k)
+        if annotated is None or not len(annotated):
+            return graphs
+        given = rank_given_pairs(batch, labels, pairs, logits, annotated[:, :2], self.top_k)
+        return [replace(graph, given_pairs=own) for graph, own in zip(graphs, given, strict=True)]
 
     def infer(self, batch: Batch, for_training: bool = False, keep: bool = False) -> Inference:
         """Score every pair, with no more of the annotations than the task gives.

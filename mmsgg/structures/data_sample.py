@@ -1,6 +1,7 @@
 """The data sample through which datasets, models, hooks and metrics exchange one image's graph."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,8 @@ class SceneGraphDataSample(BaseDataElement):
         gt_relations: ``pairs`` (r, 2) of subject and object index, and predicate ``labels`` (r,).
         pred_instances: Like ``gt_instances``, with ``scores``.
         pred_relations: Like ``gt_relations``, with the triplets' ``scores``, best first.
+        pred_given_pairs: In PredCls, like ``pred_relations`` but on the annotated pairs alone, and
+            with each predicate's probability given that the pair is related.
 
     The metainfo has ``img_id``, ``img_path``, and the (height, width) of the image before the
     pipeline as ``ori_shape`` and after it as ``img_shape``. After prediction, all boxes are in the
@@ -33,6 +36,7 @@ class SceneGraphDataSample(BaseDataElement):
     gt_relations: InstanceData
     pred_instances: InstanceData
     pred_relations: InstanceData
+    pred_given_pairs: InstanceData
 
     @classmethod
     def from_sample(cls, sample: Sample, original: Sample | None = None) -> Self:
@@ -53,18 +57,18 @@ class SceneGraphDataSample(BaseDataElement):
     def set_graph(self, kind: str, graph: SceneGraph) -> None:
         """Set the instances and the relations of ``kind``, which is 'gt' or 'pred'."""
         objects = {'bboxes': graph.boxes, 'labels': graph.labels}
-        relations = {'pairs': graph.relations[:, :2], 'labels': graph.relations[:, 2]}
         if kind == 'pred':
-            objects['scores'], relations['scores'] = graph.scores, graph.relation_scores
+            objects['scores'] = graph.scores
         if graph.crowd is not None and graph.crowd.any():
             objects['crowd'] = graph.crowd
-        _fill(
-            self,
-            {
-                f'{kind}_instances': _fill(InstanceData(), _tensors(objects) | graph.fields),
-                f'{kind}_relations': _fill(InstanceData(), _tensors(relations)),
-            },
-        )
+        parts = {f'{kind}_instances': _fill(InstanceData(), _tensors(objects) | graph.fields)}
+        for name, own in (('relations', graph), ('given_pairs', graph.given_pairs)):
+            if own is not None:
+                relations = {'pairs': own.relations[:, :2], 'labels': own.relations[:, 2]}
+                if kind == 'pred':
+                    relations['scores'] = own.relation_scores
+                parts[f'{kind}_{name}'] = _fill(InstanceData(), _tensors(relations))
+        _fill(self, parts)
 
     def to_sample(self) -> Sample:
         """Return the ground truth, in the pixels of ``img_shape``. It may be empty."""
@@ -76,21 +80,30 @@ class SceneGraphDataSample(BaseDataElement):
 
 def graph_of(data_sample: Mapping[str, Any] | BaseDataElement, kind: str) -> SceneGraph:
     """Return the 'gt' or the 'pred' graph of a data sample, or of the dict that metrics get."""
-    objects, relations = (
-        _fields(data_sample.get(f'{kind}_{part}') or {}) for part in ('instances', 'relations')
-    )
+    objects = _fields(data_sample.get(f'{kind}_instances') or {})
     boxes = _array(objects.get('bboxes'), lambda: np.empty((0, 4), np.float32))
-    pairs = _array(relations.get('pairs'), lambda: np.empty((0, 2), np.int64))
-    predicates = _array(relations.get('labels'), lambda: pairs[:, 0])
-    return SceneGraph(
+    relations, relation_scores = _triplets(data_sample.get(f'{kind}_relations') or {})
+    graph = SceneGraph(
         boxes,
         _array(objects.get('labels'), lambda: np.zeros(len(boxes), np.int64)),
-        np.concatenate([pairs, predicates[:, None]], axis=1),
+        relations,
         _array(objects.get('scores'), lambda: np.ones(len(boxes), np.float32)),
-        _array(relations.get('scores'), lambda: np.ones(len(pairs), np.float32)),
+        relation_scores,
         _array(objects.get('crowd'), lambda: None),
         {name: value for name, value in objects.items() if name not in OWN_FIELDS},
     )
+    if (given := data_sample.get(f'{kind}_given_pairs')) is None:
+        return graph
+    rows, scores = _triplets(given)
+    return replace(graph, given_pairs=replace(graph, relations=rows, relation_scores=scores))
+
+
+def _triplets(element: Any) -> tuple[np.ndarray, np.ndarray]:
+    relations = _fields(element)
+    pairs = _array(relations.get('pairs'), lambda: np.empty((0, 2), np.int64))
+    predicates = _array(relations.get('labels'), lambda: pairs[:, 0])
+    scores = _array(relations.get('scores'), lambda: np.ones(len(pairs), np.float32))
+    return np.concatenate([pairs, predicates[:, None]], axis=1), scores
 
 
 def _fields(element: Any) -> Mapping[str, Any]:

@@ -20,6 +20,8 @@ class SceneGraph:
         relation_scores: (r,) score of each whole triplet; 1 in annotations.
         crowd: (n,) mask of the true boxes that mark a crowd, as COCO's ``iscrowd`` does.
         fields: Any further values with a row for each box, such as masks or track ids, by name.
+        given_pairs: Of a prediction in PredCls: the same objects with triplets on the annotated
+            pairs alone, scored by the predicate's probability given that the pair is related.
     """
 
     boxes: np.ndarray
@@ -29,6 +31,7 @@ class SceneGraph:
     relation_scores: np.ndarray
     crowd: np.ndarray | None = None
     fields: dict[str, Any] = field(default_factory=dict)
+    given_pairs: SceneGraph | None = None
 
     def triplets(self) -> np.ndarray:
         """Return (r, 3): the subject's class, the object's class and the predicate."""

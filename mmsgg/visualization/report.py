@@ -8,8 +8,8 @@ from urllib.parse import unquote
 
 import jinja2
 
+from mmsgg.evaluation.outcomes import TOP_K
 from mmsgg.evaluation.report import EXTRA_KEYS, ROWS, score_notes
-from mmsgg.evaluation.scorer import TOP_K
 from mmsgg.io.model_header import read_model_header
 from mmsgg.io.scores import read_info
 from mmsgg.utils import InputError, atomic_write, read_json
@@ -41,7 +41,7 @@ def write_report(work_dir: Path) -> Path:
         name=work_dir.resolve().name,
         settings=settings,
         scores=scores,
-        rows={name: text for name, text in ROWS.items() if f'{name}@{TOP_K[0]}' in scores},
+        rows={name: text for name, text in ROWS.items() if f'{name}@{TOP_K[-1]}' in scores},
         extra=[key for key in EXTRA_KEYS if key in scores],
         notes=score_notes(scores),
         tested=read_info(metrics),

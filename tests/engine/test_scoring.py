@@ -181,3 +181,16 @@ def test_a_fault_in_a_list_is_found_before_training(run, tmp_path):
     with pytest.raises(InputError, match="no predicate 'abov'"):
         run_training(own_config(run[0] / 'all.json', tmp_path, options))
     assert not list(tmp_path.glob('*/*.safetensors'))
+
+
+def test_the_validation_split_is_scored_and_its_file_gives_the_same_vrd_scores(run, tmp_path):
+    cfg = own_config(run[0] / 'all.json', tmp_path, {'test_evaluator.vrd': True})
+    out = tmp_path / 'out.json'
+    scores = run_test(cfg, run[0] / 'run/model.safetensors', str(out), split='val')
+    held = [sample.image_id for sample in build_dataset(cfg).split('val')]
+    assert [record['image_id'] for record in read_json(out)] == held
+    assert read_json(tmp_path / 'metrics.info.json')['split'] == 'val'
+    again = evaluate(dump(tmp_path / 'val.json', scenes(held)), out, vrd=True)
+    keys = [key for key in scores if key.startswith('vrd-')]
+    assert [again[key] for key in keys] == [scores[key] for key in keys]
+    assert (len(keys), scores['vrd-pred-ng-R@50']) == (12, 100)

@@ -1,5 +1,6 @@
 """docs/metrics.md in plain loops, to hold the fast code to."""
 
+from dataclasses import replace
 from statistics import mean
 
 
@@ -67,6 +68,40 @@ def weighted_ap(cases, phrase):
         count = sum((truth.relations[:, 2] == predicate).sum() for truth, _ in cases)
         ap = sum(max(precisions[i:]) / count for i, hit in enumerate(found) if hit)
         result += 100 * ap * count / total
+    return result
+
+
+def vrd_scores(cases, predicates):
+    def taken(true, kept, closeness):
+        free = list(true)
+        for triplet in kept:
+            closest = max(free, key=lambda t: closeness(triplet, t), default=None)
+            if closest and closeness(triplet, closest) >= 0.5:
+                free.remove(closest)
+        return len(true) - len(free)
+
+    def on_related_pairs(truth, given):
+        related = {t['pair'] for t in triplets(truth)}
+        rows = [t['pair'] in related for t in triplets(given)]
+        return replace(
+            given, relations=given.relations[rows], relation_scores=given.relation_scores[rows]
+        )
+
+    tasks = {
+        'pred': lambda a, b: (a['pair'], a['labels'][2]) == (b['pair'], b['labels'][2]),
+        'phrase': lambda a, b: overlap(a, b, phrase=True),
+        'rel': overlap,
+    }
+    result, total = {}, sum(len(truth.relations) for truth, _ in cases)
+    for task, closeness in tasks.items():
+        for prefix, per_pair in (('', 1), ('ng-', predicates)):
+            found = {50: 0, 100: 0}
+            for truth, own in cases:
+                own = on_related_pairs(truth, own.given_pairs) if task == 'pred' else own
+                kept = best(own, per_pair, 100)
+                for k in found:
+                    found[k] += taken(triplets(truth), kept[:k], closeness)
+            result |= {f'vrd-{task}-{prefix}R@{k}': 100 * n / total for k, n in found.items()}
     return result
 
 

@@ -10,7 +10,7 @@ from mmsgg.evaluation.open_images import PREDICATES_PER_PAIR
 from mmsgg.structures import SceneGraph
 from mmsgg.structures.batch import Batch
 
-from ..background import best_foreground, foreground_probs
+from ..background import background_label, best_foreground, foreground_probs
 from ..detections import class_boxes
 from ..segments import rank_in_group
 
@@ -66,3 +66,18 @@ def rank_graphs(
             object_graphs(batch, labels, scores), triplets, strict=True
         )
     ]
+
+
+def rank_given_pairs(
+    batch: Batch, labels: Tensor, pairs: Tensor, logits: Tensor, related: Tensor, top_k: int
+) -> list[SceneGraph]:
+    """Like :func:`rank_graphs`, but for the (r, 2) ``related`` pairs alone, none of which is cut.
+
+    A triplet's score is the predicate's probability given that the pair is related.
+    """
+    asked = torch.isin(*(own[:, 0] * len(labels) + own[:, 1] for own in (pairs, related)))
+    pairs, logits = pairs[asked], logits[asked]
+    logits[:, background_label(logits.size(1) - 1)] = -torch.inf
+    most = int(batch.images[related[:, 0]].bincount().max())
+    certain = torch.ones_like(labels, dtype=torch.float32)
+    return rank_graphs(batch, labels, certain, pairs, logits, max(top_k, most))
