@@ -1,0 +1,4 @@
+from .class_balance import ClassBalancedWeights
+from .gbnet_head import GBNetHead
+
+__all__ = ['ClassBalancedWeights', 'GBNetHead']

@@ -1,0 +1,3 @@
+from .imp_head import IMPHead
+
+__all__ = ['IMPHead']
