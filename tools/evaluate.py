@@ -31,11 +31,14 @@ def main() -> None:
         metavar='FILE.json',
         help='novel predicates and classes: adds base and novel scores',
     )
+    parser.add_argument('--analysis', metavar='FILE.json', help='write the error analysis')
     args = parser.parse_args()
-    options = {key: value for key, value in vars(args).items() if key != 'out'}
-    inputs = (value for value in options.values() if isinstance(value, str))
-    if args.out and Path(args.out).resolve() in {Path(path).resolve() for path in inputs}:
-        parser.error(f'--out would overwrite the input {args.out}')
+    options = {key: value for key, value in vars(args).items() if key not in ('out', 'analysis')}
+    used = {Path(value).resolve() for value in options.values() if isinstance(value, str)}
+    for flag, path in (('--out', args.out), ('--analysis', args.analysis)):
+        if path and Path(path).resolve() in used:
+            parser.error(f'{flag} would overwrite the input {path}')
+        used |= {Path(path).resolve()} if path else set()
 
     from mmsgg.apis import evaluate
     from mmsgg.evaluation import format_scores
@@ -52,6 +55,7 @@ def main() -> None:
             args.groups,
             args.vrd,
             args.novel,
+            args.analysis,
         )
         print(format_scores(scores))
         if args.out:

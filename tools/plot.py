@@ -16,12 +16,14 @@ def main() -> None:
     )
     parser.add_argument('--out-dir', default='work_dirs/plots', help='(work_dirs/plots)')
     parser.add_argument('-k', type=int, choices=[20, 50, 100], default=100, help='(100)')
+    parser.add_argument('--format', choices=['png', 'pdf'], default='png', help='(png)')
     args = parser.parse_args()
 
     from mmsgg.apis import plot_runs
 
     with plain_errors():
-        print('Wrote {} and {}'.format(*plot_runs(args.work_dirs, args.out_dir, args.k)))
+        files = plot_runs(args.work_dirs, args.out_dir, args.k, args.format)
+        print('Wrote {} and {}'.format(*files))
 
 
 if __name__ == '__main__':

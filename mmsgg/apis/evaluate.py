@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from mmsgg.analysis.errors import Diagnosis, diagnose
+from mmsgg.analysis.files import analysis_of
 from mmsgg.datasets import read_coco
 from mmsgg.evaluation import Scorer
 from mmsgg.evaluation import detection as objects
@@ -13,7 +15,7 @@ from mmsgg.evaluation.scorer import Record, Scores
 from mmsgg.io.predictions import read_predictions
 from mmsgg.structures import GraphSet, SceneGraph, Statistics, Vocabulary
 from mmsgg.structures.vocabulary import find_names
-from mmsgg.utils import InputError
+from mmsgg.utils import InputError, write_json
 from mmsgg.utils.paths import PathIndex
 from mmsgg.utils.records import Id, as_id
 
@@ -32,6 +34,7 @@ def evaluate(
     groups: Any = None,
     vrd: bool = False,
     novel: Any = None,
+    analysis: str | Path | None = None,
 ) -> Scores:
     """Score a prediction file against a COCO file with relations. No image is read.
 
@@ -43,6 +46,7 @@ def evaluate(
         groups: The head, body and tail predicates, likewise.
         vrd: Add the scores of Stanford VRD.
         novel: The novel predicates and classes, likewise; this adds the base and novel scores.
+        analysis: Where to write the error analysis, as JSON.
 
     Returns:
         The scores of docs/metrics.md, in percent. An image without a prediction scores 0.
@@ -56,13 +60,16 @@ def evaluate(
     index = {as_id(image_id): i for i, image_id in enumerate(truth.image_ids.tolist())}
 
     found: dict[Id, objects.Matches] = {}
+    diagnoses: dict[Id, Diagnosis] = {}
 
     def match(image_id: Id, prediction: SceneGraph) -> Record | None:
         if image_id not in index:
             raise ValueError(f'{annotations} has no such image')
         graph = truth[index[image_id]].graph
-        if vrd and prediction.given_pairs is not None:
+        if (vrd or analysis) and prediction.given_pairs is not None:
             _check_given(graph, prediction)
+        if analysis:
+            diagnoses[image_id] = diagnose(graph, prediction)
         if detection:
             found[image_id] = objects.match(graph, prediction)
         return scorer.match(graph, prediction)
@@ -79,6 +86,9 @@ def evaluate(
             '%s lacks %d of the images with relations; they score 0.', predictions, count
         )
     records |= absent
+    if analysis:
+        content = analysis_of(scorer, ((i, records[i], diagnoses[i]) for i in index))
+        write_json(analysis, content, indent=None)
     scores = scorer.summarize(records[image_id] for image_id in index)
     return scores | (objects.summarize([found[i] for i in index]) if detection else {})
 

@@ -1,6 +1,7 @@
 """Training a config: all its stages, and then the test."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mmengine import Config
 from mmengine.logging import print_log
@@ -9,21 +10,30 @@ from mmsgg.config import build_dataset, stage_config
 from mmsgg.config.loading import complete
 from mmsgg.datasets import SPLITS, SceneGraphDataset
 from mmsgg.evaluation.scorer import Scores
+from mmsgg.io.scores import scores_folder
 from mmsgg.utils import InputError
 
-from .scoring import log_split, score_model
+from .scoring import check_split, log_split, score_model
+
+if TYPE_CHECKING:
+    from mmsgg.engine.stages.store import StageStore
 
 
-def run_training(cfg: Config) -> Scores:
+def run_training(cfg: Config, split: str = 'test', store: StageStore | None = None) -> Scores:
     """Run every stage, then test the last one's best weights.
 
     Writes ``model.safetensors`` and ``metrics.json`` in ``cfg.work_dir``, and returns the scores.
+
+    Args:
+        split: With 'val', the model is scored on validation instead, into ``val_scores/``.
+        store: Finished stages to share with other runs. Several ranks do not use it.
     """
+    check_split(split)
     cfg = complete(cfg)
     # The annotations come first, so that a fault in them stops the command at once.
     (dataset := build_dataset(cfg)).checked('train')
 
-    from mmengine.dist import barrier, is_main_process
+    from mmengine.dist import barrier, get_world_size, is_main_process
 
     from mmsgg.engine.distributed import start_process_group
     from mmsgg.engine.hooks.checkpoints import BEST
@@ -41,15 +51,17 @@ def run_training(cfg: Config) -> Scores:
     start_process_group(cfg)
     settings = run_settings(cfg, dataset, scored)
     with locked(cfg.work_dir):
-        last = run_stages(cfg, dataset, WorkDir(cfg, settings))
+        store = store if get_world_size() == 1 else None
+        last = run_stages(cfg, dataset, WorkDir(cfg, settings), store)
         weights = last.load_from if 'relation_head' in last.model else Path(last.work_dir, BEST)
-        last.work_dir, model_file = cfg.work_dir, Path(cfg.work_dir, MODEL)
+        last.work_dir = str(scores_folder(cfg.work_dir, split))
+        model_file = Path(cfg.work_dir, MODEL)
         if is_main_process():
             Checkpoint.read(weights).write(model_file)
         barrier()
         if not scored:
             print_log(f'Use the result with --cfg-options encoder_from={model_file}', 'current')
-        scores = score_model(last, model_file, dataset) if scored else {}
+        scores = score_model(last, model_file, dataset, split=split) if scored else {}
         if is_main_process():
             print_log(f'Scores, curves and graphs: {write_report(Path(cfg.work_dir))}', 'current')
     return scores

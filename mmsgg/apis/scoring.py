@@ -10,6 +10,7 @@ import numpy as np
 from mmengine import Config
 from mmengine.logging import print_log
 
+from mmsgg.analysis.files import ANALYSIS
 from mmsgg.config import as_list, build_dataset, differences, model_config
 from mmsgg.config.keys import MODEL_PLACES
 from mmsgg.config.loading import complete
@@ -22,7 +23,7 @@ from mmsgg.io.predictions import check_replaceable
 from mmsgg.io.scores import as_plain, read_info, write_scores
 from mmsgg.registry import HOOKS
 from mmsgg.structures import GraphSet
-from mmsgg.utils import InputError, read_json, set_aside
+from mmsgg.utils import InputError, read_json, set_aside, write_json
 from mmsgg.utils.files import file_digest
 from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME
 
@@ -93,7 +94,7 @@ def score_model(
     out: str | None = None,
     split: str = 'test',
 ) -> Scores:
-    """Test with one stage's config, and write the scores and what they are of to its work dir."""
+    """Test with one stage's config, and write the scores and their analysis to its work dir."""
     from mmengine.hooks import EarlyStoppingHook, EMAHook
 
     from mmsgg.config.checks import check_compiled
@@ -101,6 +102,7 @@ def score_model(
     from mmsgg.engine.runners import build_runner, saved_config
     from mmsgg.engine.stages.compiling import compile_stage, is_kind
     from mmsgg.engine.work_dir import METRICS, SCORE_FILES
+    from mmsgg.evaluation.metrics import SceneGraphMetric
 
     cfg.update(dict.fromkeys(TRAINING_KEYS), load_from=str(checkpoint), resume=False)
     cfg.merge_from_dict({'test_dataloader.dataset.split': split})
@@ -118,6 +120,9 @@ def score_model(
     with shared_source(dataset_source(cfg), dataset):
         runner = build_runner(compiled)
         graphs = runner.test_dataloader.dataset.graphs
+        built = runner.test_evaluator.metrics
+        if analyser := next((one for one in built if isinstance(one, SceneGraphMetric)), None):
+            analyser.analyses = True
         scores = as_plain(runner.test())
     if runner.rank == 0:
         info = {
@@ -137,6 +142,8 @@ def score_model(
             or read_info(path).get('model_sha256', info['model_sha256']) != info['model_sha256']
         ):
             runner.logger.info(f'Moved the earlier scores to {set_aside(path.parent, SCORE_FILES)}')
+        if analyser and analyser.analysis:
+            write_json(path.with_name(ANALYSIS), analyser.analysis, indent=None)
         write_scores(path, scores, info)
         headlines = {k: v for k, v in scores.items() if '/' not in k and isinstance(v, float)}
         runner.visualizer.add_scalars({f'{split}/{name}': v for name, v in headlines.items()})

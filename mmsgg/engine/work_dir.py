@@ -11,9 +11,10 @@ from mmengine import Config
 from mmengine.dist import broadcast_object_list, is_main_process, master_only
 from mmengine.logging import print_log
 
+from mmsgg.analysis.files import ANALYSIS
 from mmsgg.config import differences
 from mmsgg.io.checkpoint import Checkpoint
-from mmsgg.io.scores import as_plain, info_path
+from mmsgg.io.scores import VAL_SCORES, as_plain, info_path
 from mmsgg.utils import InputError, read_json, set_aside, write_json
 
 from .hooks.checkpoints import BEST, LATEST
@@ -21,7 +22,7 @@ from .hooks.pictures import PICTURES
 
 FORMAT_VERSION = 2
 PROGRESS, METRICS, MODEL = 'run.json', 'metrics.json', 'model.safetensors'
-SCORE_FILES = (METRICS, info_path(Path(METRICS)).name)
+SCORE_FILES = (METRICS, info_path(Path(METRICS)).name, ANALYSIS)
 
 
 class WorkDir:
@@ -55,7 +56,7 @@ class WorkDir:
         stages = list(cfg.stages)
         earlier = read_json(self.path / PROGRESS) if (self.path / PROGRESS).exists() else None
         names = [*stages, *(earlier['settings']['stages'] if earlier else ())]
-        results = [*names, *SCORE_FILES, MODEL, PICTURES, PROGRESS, 'report.html']
+        results = [*names, *SCORE_FILES, VAL_SCORES, MODEL, PICTURES, PROGRESS, 'report.html']
         if isinstance(cfg.resume, str):
             self._adopt(Path(cfg.resume), stages, results)
         elif cfg.resume and earlier:

@@ -8,6 +8,8 @@ from typing import Any
 
 from mmengine.evaluator import BaseMetric
 
+from mmsgg.analysis.errors import diagnose
+from mmsgg.analysis.files import analysis_of
 from mmsgg.io.predictions import write_predictions
 from mmsgg.registry import METRICS
 from mmsgg.structures import SceneGraph
@@ -23,14 +25,20 @@ def _graphs(data_sample: Any) -> tuple[SceneGraph, SceneGraph]:
 
 @METRICS.register_module()
 class SceneGraphMetric(ScoreOptions, BaseMetric):
-    """R@K, mR@K and the other scene graph scores. Its options are :class:`ScoreOptions`."""
+    """R@K, mR@K and the other scene graph scores. Its options are :class:`ScoreOptions`.
+
+    Attributes:
+        analyses: Whether to analyse the errors too. A test sets it, and validation does not.
+        analysis: Then, after scoring and on the first rank, the content of ``analysis.json``.
+    """
 
     default_prefix = ''
 
     def __init__(self, **options: Any) -> None:
         ScoreOptions.__init__(self, **options)
         BaseMetric.__init__(self)
-        self.options = options
+        self.options, self.analyses = options, False
+        self.analysis: dict[str, Any] | None = None
 
     @property
     def dataset_meta(self) -> Any:
@@ -45,11 +53,16 @@ class SceneGraphMetric(ScoreOptions, BaseMetric):
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         """Match each image's triplets to the ground truth, and keep only the match record."""
-        self.results.extend(self.scorer.match(*_graphs(sample)) for sample in data_samples)
+        for sample in data_samples:
+            record = self.scorer.match(*(graphs := _graphs(sample)))
+            diagnosis = diagnose(*graphs) if record and self.analyses else None
+            self.results.append((sample.get('img_id'), record, diagnosis))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         """Reduce the match records of all ranks to one flat dict of scores, in percent."""
-        return self.scorer.summarize(results)
+        if self.analyses:
+            self.analysis = analysis_of(self.scorer, results)
+        return self.scorer.summarize(record for _, record, _ in results)
 
 
 @METRICS.register_module()

@@ -7,6 +7,7 @@ from typing import Any
 from mmsgg.utils import read_json, write_json
 
 FORMAT_VERSION = 1
+WINNER, VAL_SCORES = 'winner.json', 'val_scores'
 
 
 def as_plain(value: Any) -> Any:
@@ -26,9 +27,26 @@ def info_path(scores_file: Path) -> Path:
     return scores_file.with_name(f'{scores_file.stem}.info.json')
 
 
+def scores_folder(work_dir: str | Path, split: str) -> Path:
+    """Return where a run keeps the scores of its final model on 'test' or 'val'."""
+    return Path(work_dir, VAL_SCORES if split == 'val' else '')
+
+
 def write_scores(path: Path, scores: dict[str, Any], info: dict[str, Any]) -> None:
     write_json(info_path(path), {'format_version': FORMAT_VERSION, **as_plain(info)})
     write_json(path, scores)
+
+
+def write_winner(config_dir: Path, folder: str, options: dict[str, Any], score: str) -> None:
+    """Record which point of a grid had the best validation ``score``, and its folder."""
+    content = dict(folder=folder, options=as_plain(options), ranked_by=score)
+    write_json(config_dir / WINNER, {'format_version': FORMAT_VERSION, **content})
+
+
+def winner_folder(config_dir: Path) -> Path:
+    """Return the folder with the seeds of a config: its own or, after a grid, its winner's."""
+    path = config_dir / WINNER
+    return config_dir / read_json(path)['folder'] if path.exists() else config_dir
 
 
 def read_info(scores_file: Path) -> dict[str, Any]:

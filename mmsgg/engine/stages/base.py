@@ -24,6 +24,13 @@ class Stage(ABC):
         """Return the complete config of the Runner that it uses, if it uses one."""
         return None
 
+    def inputs(self, cfg: Config) -> dict[str, Any]:
+        """Return the options that its result may depend on. Stages with equal ones are shared."""
+        return {key: part for key, part in cfg.to_dict().items() if key != 'stages'}
+
+    def adopt(self, cfg: Config) -> None:  # noqa: B027
+        """Mend any paths in its folder, which was copied from an equal stage of another run."""
+
     @abstractmethod
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         """Do the work, or continue it if the folder holds an interrupted attempt."""

@@ -4,6 +4,7 @@ import copy
 import gc
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from mmengine import Config
 from mmengine.logging import print_log
@@ -18,6 +19,7 @@ from mmsgg.registry import TASK_UTILS
 
 from ..work_dir import WorkDir
 from .base import Stage
+from .store import StageStore, stage_key
 
 
 def build_stage(cfg: Config, name: str) -> Stage:
@@ -66,8 +68,18 @@ def check_stages(cfg: Config) -> dict[str, Config]:
     return compiled
 
 
-def run_stages(cfg: Config, dataset: SceneGraphDataset, work_dir: WorkDir) -> Config:
-    """Run the stages that ``work_dir`` has not finished.
+def stage_keys(cfg: Config, settings: dict[str, Any]) -> dict[str, str]:
+    """Return by name the key of each stage in a :class:`StageStore`, given the run's settings."""
+    keys, key = {}, ''
+    for stage, own in plan_stages(cfg):
+        key = keys[own.stage] = stage_key(stage, own, settings, key)
+    return keys
+
+
+def run_stages(
+    cfg: Config, dataset: SceneGraphDataset, work_dir: WorkDir, store: StageStore | None = None
+) -> Config:
+    """Run the stages that ``work_dir`` has not finished, or take them from the ``store``.
 
     Returns:
         The config of the last stage, with everything that the stages handed over.
@@ -76,7 +88,10 @@ def run_stages(cfg: Config, dataset: SceneGraphDataset, work_dir: WorkDir) -> Co
         if own.stage not in work_dir.finished:
             print_log(f'Stage {number} of {len(cfg.stages)}: {own.stage}', 'current')
             with shared_source(dataset_source(cfg), dataset):
-                stage.run(copy.deepcopy(own), dataset)
+                if store is None:
+                    stage.run(copy.deepcopy(own), dataset)
+                else:
+                    store.run(stage, copy.deepcopy(own), dataset)
             work_dir.finish(own.stage)
             gc.collect()  # a Runner and its loops refer to each other
     own.merge_from_dict(stage.hand_over(Path(own.work_dir)))

@@ -27,6 +27,20 @@ class TrainStage(Stage):
         """Return the config that is written to the stage's ``config.py``."""
         return compile_stage(cfg)
 
+    def inputs(self, cfg: Config) -> dict[str, Any]:
+        """Return its Runner's config and its own options."""
+        if self.options is None:
+            return super().inputs(cfg)
+        own = cfg.to_dict()
+        return self.compile(cfg).to_dict() | {key: own.get(key) for key in self.options}
+
+    def adopt(self, cfg: Config) -> None:
+        """Point ``config.py`` and mmengine's ``last_checkpoint`` to this run's files."""
+        if (path := Path(cfg.work_dir, 'last_checkpoint')).exists():
+            path.write_bytes(str(path.with_name(LATEST)).encode())
+        if Path(cfg.work_dir, 'config.py').exists():
+            self._write_config(cfg)
+
     def run(self, cfg: Config, dataset: SceneGraphDataset) -> None:
         """Train, or resume from the latest checkpoint."""
         self.train(cfg)
@@ -37,8 +51,7 @@ class TrainStage(Stage):
         if is_main_process():
             for half_written in folder.glob('.*.partial'):  # left by a kill
                 half_written.unlink(missing_ok=True)
-            with atomic_write(folder / 'config.py') as file:
-                file.write(as_python(self.compile(cfg)).encode())
+            self._write_config(cfg)
         if (latest := folder / LATEST).exists():
             cfg.resume, cfg.load_from = True, str(latest)
             # A stage that began with one group of weights, as those of format 1 did, must keep it.
@@ -52,6 +65,11 @@ class TrainStage(Stage):
     def hand_over(self, folder: Path) -> dict[str, Any]:
         """Set ``load_from``."""
         return {'load_from': str(folder / BEST)}
+
+    def _write_config(self, cfg: Config) -> None:
+        cfg.resume = False
+        with atomic_write(Path(cfg.work_dir, 'config.py')) as file:
+            file.write(as_python(self.compile(cfg)).encode())
 
 
 @TASK_UTILS.register_module()

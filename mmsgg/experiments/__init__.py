@@ -1,0 +1,1 @@
+"""The parts of ``mmsgg.apis.compare``: grids, runs, their workers, and tables."""
