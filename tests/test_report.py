@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 import pytest
 
+from mmsgg.analysis import read_analysis
 from mmsgg.apis import run_training
 from mmsgg.config import build_dataset
 from mmsgg.visualization.charts import BOTTOM, LEFT, RIGHT, TOP, line_chart
@@ -23,6 +24,9 @@ PROBE = """<iframe src="report.html" width="1200" height="800" onload="
     lines: all('polyline').map(line => line.getBBox().width),
     names: all('#predicates td.text').map(cell => cell.textContent),
     recall: all('#scores td')[0].textContent,
+    confused: all('#confusion span').map(cell => cell.textContent),
+    counted: all('#confusion td').reduce((sum, cell) => sum + Number(cell.title), 0),
+    causes: all('#causes td:nth-child(2)').reduce((sum, cell) => sum + Number(cell.textContent), 0),
     requests: this.contentWindow.performance.getEntriesByType('resource').length,
     overflow: page.documentElement.scrollWidth > 1200,
   }))"></iframe>"""
@@ -62,8 +66,11 @@ def test_the_page_in_a_browser(run, tmp_path):
     seen = json.loads(unquote(re.search('<body>(.*?)\\s*</body>', dom, re.DOTALL)[1]))
     assert seen['images'] == [1300]
     assert len(seen['lines']) >= 2 * (2 + 3) + 2
-    assert min(seen['lines']) > 100
+    assert min(seen['lines'][2:]) > 100  # the first two are against the threshold
     assert NAME in seen['names']
+    assert NAME in seen['confused']
+    assert seen['counted'] == sum(read_analysis(run[0] / 'analysis.json')['misses']['20'].values())
+    assert seen['causes'] == pytest.approx(100, abs=0.2)
     assert seen['recall'] == f'{run[1]["R@20"]:.2f}'
     assert (seen['requests'], seen['overflow']) == (0, False)
 

@@ -7,6 +7,7 @@ from mmengine import Config
 from mmengine.logging import print_log
 
 from mmsgg.experiments.grid import Grid, Loader, expand
+from mmsgg.io.scores import WINNER
 from mmsgg.utils import InputError
 from mmsgg.utils.options import nearest
 
@@ -87,6 +88,8 @@ def compare(
             print_log(f'On validation, by {rank_by}:\n{table.markdown()}', 'current')
         winners = [own[0] for own in points.values()]
         runs.execute(winners, 'test', workers, analysed=baseline is not None)
+    for name in () if grid else points:  # the plots would show an earlier grid's winner
+        Path(work_dir, name, WINNER).unlink(missing_ok=True)
     runs.check_scores(columns, 'test')
     table = runs.table(winners, 'test', columns, None if baseline is None else points[baseline][0])
     table.write(Path(work_dir, TABLES['test']))

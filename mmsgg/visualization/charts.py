@@ -22,10 +22,11 @@ class Chart:
     lines: dict[str, list[tuple[float, float]]]
     x_ticks: list[tuple[float, str]]
     y_ticks: list[tuple[float, str]]
+    x_label: str
 
 
-def line_chart(title: str, series: Series) -> Chart | None:
-    """Fit (step, value) points to axes that include 0. Return None if there are no points."""
+def line_chart(title: str, series: Series, x_label: str = 'step') -> Chart | None:
+    """Fit (x, y) points to axes that include 0. Return None if there are no points."""
     points = {name: np.array(own, float) for name, own in series.items() if own}
     if not points:
         return None
@@ -49,4 +50,5 @@ def line_chart(title: str, series: Series) -> Chart | None:
         },
         list(zip(across(x), map('{:,.7g}'.format, x), strict=True)),
         list(zip(up(y), map('{:,.7g}'.format, y), strict=True)),
+        x_label,
     )

@@ -8,13 +8,15 @@ from urllib.parse import unquote
 
 import jinja2
 
+from mmsgg.analysis.files import ANALYSIS, read_analysis
 from mmsgg.evaluation.outcomes import TOP_K
 from mmsgg.evaluation.report import EXTRA_KEYS, ROWS, score_notes
 from mmsgg.io.model_header import read_model_header
-from mmsgg.io.scores import read_info
+from mmsgg.io.scores import read_info, scores_folder
 from mmsgg.utils import InputError, atomic_write, read_json
 
 from . import charts
+from .error_tables import error_tables
 
 REPORT = 'report.html'
 MAX_PICTURES, MAX_LINES = 8, 10
@@ -22,17 +24,24 @@ Log = dict[str, dict[float, float]]
 
 
 def write_report(work_dir: Path) -> Path:
-    """Write ``report.html`` with whatever the run has so far, and return its path."""
+    """Write ``report.html`` with whatever the run has so far, and return its path.
+
+    It shows the test scores or, if the run has only those, the validation scores.
+    """
     if not (work_dir / 'run.json').is_file():
         raise InputError(f'{work_dir} is not the work dir of a run: it has no run.json.')
     settings = read_json(work_dir / 'run.json')['settings']
     logs = {stage: _read_log(work_dir / stage) for stage in settings['stages']}
-    metrics, model = work_dir / 'metrics.json', work_dir / 'model.safetensors'
+    folder, split = scores_folder(work_dir, 'val'), 'validation'
+    if (work_dir / 'metrics.json').exists() or not (folder / 'metrics.json').exists():
+        folder, split = work_dir, 'test'
+    metrics, model = folder / 'metrics.json', work_dir / 'model.safetensors'
+    analysis = folder / ANALYSIS
     scores = read_json(metrics) if metrics.exists() else {}
     counts = read_model_header(model)[1] if model.exists() else {}
     pictures = {
         unquote(path.name.removesuffix('_graph.png')): base64.b64encode(path.read_bytes()).decode()
-        for path in sorted(work_dir.glob('graphs/*_graph.png'))[:MAX_PICTURES]
+        for path in sorted(folder.glob('graphs/*_graph.png'))[:MAX_PICTURES]
     }
     template = jinja2.Template(
         Path(__file__).with_name(REPORT).read_text(encoding='utf-8'), autoescape=True
@@ -40,7 +49,10 @@ def write_report(work_dir: Path) -> Path:
     page = template.render(
         name=work_dir.resolve().name,
         settings=settings,
+        split=split,
         scores=scores,
+        errors=error_tables(read_analysis(analysis)) if scores and analysis.exists() else None,
+        analysis_file=analysis.relative_to(work_dir),
         rows={name: text for name, text in ROWS.items() if f'{name}@{TOP_K[-1]}' in scores},
         extra=[key for key in EXTRA_KEYS if key in scores],
         notes=score_notes(scores),
