@@ -1,7 +1,4 @@
-"""An interval for the difference between two configs, over the images and the seeds.
-
-Both are resampled, as in Sellam et al., The MultiBERTs (2022).
-"""
+"""An interval for the difference between two configs, over the images and the seeds."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -34,12 +31,12 @@ def paired_bootstrap(
     """Return the difference in each of ``keys`` that is a recall or an F score, and has a value.
 
     Each draw takes as many images as there are, with replacement, and computes the whole score anew
-    on them for every run. It then averages a draw of each side's runs. The draws are seeded.
+    on them for every run. To the difference of the means it adds an error for the seeds, where
+    there are several. The draws are seeded.
 
     Args:
         runs: One for each seed. These and the ``baseline`` must be of the same images, in order.
-        same_seeds: Whether both sides have the same seeds in the same order, which are then drawn
-            together.
+        same_seeds: Whether both sides have the same seeds in the same order, which pairs the runs.
     """
     every, by_predicate = [*runs, *baseline], any('/' in key for key in keys)
     images = int(every[0].images[-1]) + 1
@@ -55,19 +52,22 @@ def paired_bootstrap(
     for weights in _image_weights(rng, images, draws):
         for name, chunks in values.items():
             chunks.append(np.stack([resampled(own[name], weights) for own in recalls]))
-    ours = _counts(rng, len(runs), draws)
-    theirs = ours if same_seeds else _counts(rng, len(baseline), draws)
-    signs = np.vstack([ours / len(runs), -theirs / len(baseline)])
+    # A resample of three seeds would never reach past them, and would cover far less than 95%.
+    student = [rng.standard_t(max(len(own) - 1, 1), draws) for own in (runs, baseline)]
 
     differences = {}
     for key, names in parts.items():
         scores, *other = (np.hstack(values[name]) for name in names)
         if other:
             scores = 2 * scores * other[0] / (scores + other[0]).clip(1e-12)
-        value = scores[: len(runs), 0].mean() - scores[len(runs) :, 0].mean()
-        drawn = (signs * scores[:, 1:]).sum(0)
+        ours, theirs = scores[: len(runs)], scores[len(runs) :]
+        value, drawn = np.split(ours.mean(0) - theirs.mean(0), [1])
+        for own, errors in zip(
+            [ours - theirs] if same_seeds else [ours, theirs], student, strict=False
+        ):
+            drawn += _seed_error(own) * errors
         low, high = np.quantile(drawn, [(1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
-        differences[key] = Difference(float(value), low, high)
+        differences[key] = Difference(value.item(), low, high)
     return differences
 
 
@@ -89,18 +89,26 @@ def resampled(recall: Recall, weights: np.ndarray) -> np.ndarray:
     return 100 * np.where(counts > 0, sums / counts.clip(1), whole[:, None]).sum(0) / recall.width
 
 
+def _seed_error(scores: np.ndarray) -> float:
+    """Return the standard error of the mean of (runs, 1 + draws) scores that more images leave.
+
+    Runs also differ by their luck on single images, which the draws cover already.
+    """
+    if len(scores) < 2:
+        return 0
+    by_luck = (scores[:, 1:] - scores[:, :1]).var(0, ddof=1).mean()
+    return np.sqrt(max(scores[:, 0].var(ddof=1) - by_luck, 0) / len(scores))
+
+
 def _parts(key: str) -> tuple[str, ...]:
     """Return the recalls from which a score is computed."""
     return (f'R{key[1:]}', f'mR{key[1:]}') if key.startswith('F@') else (key,)
 
 
 def _image_weights(rng: np.random.Generator, images: int, draws: int) -> Iterator[np.ndarray]:
+    """Yield (N, B) how often each image is taken: once, and then in each chunk of draws."""
     yield np.ones((images, 1))
     for start in range(0, draws, CHUNK):
-        yield _counts(rng, images, min(CHUNK, draws - start))
-
-
-def _counts(rng: np.random.Generator, size: int, draws: int) -> np.ndarray:
-    """Return (size, draws) how often each of ``size`` things is taken in each draw."""
-    taken = rng.integers(size, size=(size, draws)) * draws + np.arange(draws)
-    return np.bincount(taken.ravel(), minlength=taken.size).reshape(size, draws).astype(float)
+        count = min(CHUNK, draws - start)
+        taken = rng.integers(images, size=(images, count)) * count + np.arange(count)
+        yield np.bincount(taken.ravel(), minlength=taken.size).reshape(taken.shape).astype(float)

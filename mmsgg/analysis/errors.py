@@ -67,4 +67,4 @@ def _best_of_pairs(graph: SceneGraph) -> tuple[np.ndarray, np.ndarray]:
 def _first(matches: np.ndarray, values: np.ndarray) -> np.ndarray:
     """For each column of (k, r) ``matches``, return the first matching row's value, or -1."""
     always = np.ones((1, matches.shape[1]), bool)
-    return np.append(values, -1)[np.vstack([matches, always]).argmax(0)]
+    return np.concatenate([values, [-1]])[np.vstack([matches, always]).argmax(0)]

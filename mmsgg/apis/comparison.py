@@ -7,7 +7,6 @@ from mmengine import Config
 from mmengine.logging import print_log
 
 from mmsgg.experiments.grid import Grid, Loader, expand
-from mmsgg.io.scores import WINNER
 from mmsgg.utils import InputError
 from mmsgg.utils.options import nearest
 
@@ -74,23 +73,20 @@ def compare(
         runs.check_same_images(every, split, f'The configs have different {split} annotations')
 
     with Workers(devices) as workers:
-        if grid or split == 'val':
+        if validated := bool(grid) or split == 'val':
             runs.execute(every, 'val', workers, analysed=baseline is not None and split == 'val')
             runs.check_scores(shown, 'val')
-            if grid:
-                points = {name: runs.rank(name, rank_by) for name in points}
-            ranked = [point for own in points.values() for point in own]
-            against = points[baseline][0] if baseline is not None and split == 'val' else None
-            table = runs.table(ranked, 'val', shown, against)
+        ranked = {name: runs.rank(name, rank_by) for name in points}
+        against = None if baseline is None else ranked[baseline][0]
+        if validated:
+            rows = [point for own in ranked.values() for point in own]
+            table = runs.table(rows, 'val', shown, against if split == 'val' else None)
             table.write(Path(work_dir, TABLES['val']))
             if split == 'val':
                 return table.markdown()
             print_log(f'On validation, by {rank_by}:\n{table.markdown()}', 'current')
-        winners = [own[0] for own in points.values()]
+        winners = [own[0] for own in ranked.values()]
         runs.execute(winners, 'test', workers, analysed=baseline is not None)
-    for name in () if grid else points:  # the plots would show an earlier grid's winner
-        Path(work_dir, name, WINNER).unlink(missing_ok=True)
     runs.check_scores(columns, 'test')
-    table = runs.table(winners, 'test', columns, None if baseline is None else points[baseline][0])
-    table.write(Path(work_dir, TABLES['test']))
+    (table := runs.table(winners, 'test', columns, against)).write(Path(work_dir, TABLES['test']))
     return table.markdown()

@@ -83,11 +83,13 @@ class Comparison:
 
         Of equal points, the one that comes first in the grid wins.
         """
-        means = {point: self._row(point, 'val').summary(key)[0] for point in self.points[name]}
-        if len(means) > 1 and set(means.values()) == {None}:
-            raise InputError(f'No validation triplet counts towards {key}, so it cannot rank.')
-        ranked = sorted(means, key=lambda p: math.inf if (mean := means[p]) is None else -mean)
-        write_winner(self.work_dir / name, ranked[0].folder, ranked[0].options, key)
+        ranked = list(self.points[name])
+        if len(ranked) > 1:
+            means = {point: self._row(point, 'val').summary(key)[0] for point in ranked}
+            if set(means.values()) == {None}:
+                raise InputError(f'No validation triplet counts towards {key}, so it cannot rank.')
+            ranked.sort(key=lambda point: math.inf if (mean := means[point]) is None else -mean)
+        write_winner(self.work_dir / name, ranked[0].folder, ranked[0].options)
         return ranked
 
     def table(

@@ -76,7 +76,9 @@ def expand(configs: Mapping[str, Config | Loader], grid: Grid) -> dict[str, list
         unread_by = [name for name, own in points.items() if key not in own[0].options]
         if len(unread_by) == len(points):
             raise fault
-        print_log(f'The grid has no {key} for {", ".join(unread_by)}, which lacks it.', 'current')
+        print_log(
+            f'Nothing in {" or ".join(unread_by)} reads {key}; it is not varied there.', 'current'
+        )
     return points
 
 

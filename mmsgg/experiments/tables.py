@@ -18,8 +18,8 @@ from mmsgg.utils import atomic_write
 MARKDOWN = re.compile(r'[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])')
 LATEX = str.maketrans(
     {sign: f'\\{sign}' for sign in '&%$#_{}'}
-    # After the end of a row, [ and * would be its options. Hyphens would join into a dash.
-    | {sign: f'{{{sign}}}' for sign in '[*-'}
+    # After the end of a row, [ and * would be its options.
+    | {sign: f'{{{sign}}}' for sign in '[*'}
     | {
         '\\': r'\textbackslash{}',
         '~': r'\textasciitilde{}',
@@ -73,7 +73,7 @@ class Table:
 
     def latex(self) -> str:
         """Return it as a ``tabular`` for the booktabs package."""
-        head, means, gains = self._cells(lambda name: name.translate(LATEX), '${}$', r'\pm')
+        head, means, gains = self._cells(_as_latex, '${}$', r'\pm')
         blocks = (
             ''.join(' & '.join(row) + ' \\\\\n' for row in rows) for rows in ([head], means, gains)
         )
@@ -125,6 +125,10 @@ class Table:
             if row.differences
         ]
         return ['config', 'seeds', *map(text, self.columns)], means, gains
+
+
+def _as_latex(name: str) -> str:
+    return re.sub('-(?=-)', '-{}', name.translate(LATEX))  # two hyphens would join into a dash
 
 
 def _no_formula(name: str) -> str:

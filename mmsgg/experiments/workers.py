@@ -130,6 +130,7 @@ def _start_worker() -> None:
         parent.join()
         os._exit(1)
 
+    multiprocessing.set_start_method(None, force=True)  # mmengine chooses one for its loaders
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     threading.Thread(target=end_with, args=[multiprocessing.parent_process()], daemon=True).start()

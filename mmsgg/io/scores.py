@@ -37,10 +37,13 @@ def write_scores(path: Path, scores: dict[str, Any], info: dict[str, Any]) -> No
     write_json(path, scores)
 
 
-def write_winner(config_dir: Path, folder: str, options: dict[str, Any], score: str) -> None:
-    """Record which point of a grid had the best validation ``score``, and its folder."""
-    content = dict(folder=folder, options=as_plain(options), ranked_by=score)
-    write_json(config_dir / WINNER, {'format_version': FORMAT_VERSION, **content})
+def write_winner(config_dir: Path, folder: str, options: dict[str, Any]) -> None:
+    """Record the winning point of a grid and its folder; without options, that there is none."""
+    if options:
+        content = dict(format_version=FORMAT_VERSION, folder=folder, options=as_plain(options))
+        write_json(config_dir / WINNER, content)
+    else:
+        (config_dir / WINNER).unlink(missing_ok=True)
 
 
 def winner_folder(config_dir: Path) -> Path:

@@ -124,7 +124,10 @@ def test_a_rare_predicate_does_not_shrink_the_gain_in_mean_recall():
 
 def test_the_interval_spans_the_seeds():
     good, bad = outcomes(np.ones(50, bool)), outcomes(np.zeros(50, bool))
-    assert paired_bootstrap([good, bad], [bad], ['R@20'])['R@20'] == (50, 0, 100)
+    # Student's interval for 100, 100, 0 and 0.
+    reach = 3.182 * np.std([100, 100, 0, 0], ddof=1) / 2
+    found = paired_bootstrap([good, good, bad, bad], [bad], ['R@20'], draws=20_000)['R@20']
+    assert found == pytest.approx([50, 50 - reach, 50 + reach], abs=0.05 * reach)
     assert paired_bootstrap([good, bad], [good, bad], ['R@20'], True)['R@20'] == (0, 0, 0)
 
 
