@@ -31,7 +31,7 @@ STAGE_KEYS = (
     *RUNNER_KEYS,
     *MODEL_PLACES,
     *('train_pipeline', 'test_pipeline', 'unlabelled'),
-    *('detector_from', 'encoder_from', 'train_relations'),
+    *('detector_from', 'encoder_from', 'train_relations', 'overlapping_statistics'),
 )
 # The keys that hold stages, in the order in which they run, and the options that replace each.
 EARLY_STAGES = {
@@ -43,7 +43,7 @@ KEYS = (
     *STAGE_KEYS,
     *EARLY_STAGES,
     *('dataset', 'labelled_share', 'hidden_share', 'splits_by_position', 'cache_dir', 'device'),
-    *('stages', 'detector_for', 'runner_type', 'given_options'),
+    *('stages', 'detector_for', 'recipe', 'recipe_cases', 'runner_type', 'given_options'),
 )
 
 

@@ -15,12 +15,20 @@ from mmsgg.utils.options import nearest
 
 from .files import CONFIGS, PRESETS, ConfigFile, find_config, read_chain
 from .keys import EARLY_STAGES, KEYS, MODEL_PLACES, check_keys
-from .trees import MISSING, Tree, get_at, leaves, merged, nested, remove_at
+from .trees import MISSING, Tree, get_at, leaves, merged, nested, plain, remove_at
 
 __all__ = ['CONFIGS', 'complete', 'load_config']
 
 # The parts that each flag names. What else its file holds is only a default.
 SWAPPED = {'dataset': ('dataset',), 'detector': ('detector', 'features')}
+# What only some detectors' files hold, and so must leave with them.
+OF_A_DETECTOR = (
+    'detector_for',
+    'detector_stages',
+    'recipe',
+    'recipe_cases',
+    'overlapping_statistics',
+)
 # Where a schedule has no bounds.
 UNBOUNDED = {'min_iters': 1, 'max_iters': None}
 
@@ -49,9 +57,12 @@ def load_config(
     for key, value in [*((k, v) for k, v in flags.items() if v), *(options or {}).items()]:
         given = merged(given, nested(key.split('.'), value))
     tree, own = _stack(chain, swaps)
-    task = given.get('model', {}).get('task') or tree.get('model', {}).get('task')
-    if stand_in := tree.get('detector_for', {}).get(task):
-        tree, own = _stack(chain, swaps | {'detector': stand_in})
+    model = merged(tree.get('model', {}), given.get('model', {}))
+    if stand_in := tree.get('detector_for', {}).get(model.get('task')):
+        tree, own = _stack(chain, swaps := swaps | {'detector': stand_in})
+    if cases := _cases_for(model, tree):
+        tree, own = _stack(chain, swaps, cases)
+    tree.pop('recipe_cases', None)
     given = _into_stages(given, tree)
     tree = _apply(tree, given, 'the command line')
     _lift_bounds(tree, own, given)
@@ -71,6 +82,11 @@ def complete(cfg: Config) -> Config:
         raise InputError(
             f'The config {cfg.filename} has no {missing[0]}. Inherit from a whole config, such as '
             "mmsgg::lite/lite_vg.py. A stage's own config.py is for mmengine's Runner."
+        )
+    if _cases_for(tree['model'], tree):
+        raise InputError(
+            f'The recipe of {cfg.filename} has other values for this head, which only '
+            'mmsgg.config.load_config applies. Read the file with that, not with Config.fromfile.'
         )
     stages: Tree = {}
     early = [name for key in EARLY_STAGES for name in tree.get(key, {})]
@@ -99,8 +115,23 @@ def complete(cfg: Config) -> Config:
     return Config(tree, filename=cfg.filename)
 
 
-def _stack(chain: Sequence[ConfigFile], swaps: dict[str, str]) -> tuple[Tree, Tree]:
-    """Return the config, and all that its files other than the presets set."""
+def _cases_for(model: Tree, tree: Tree) -> list[Tree]:
+    """Return the values of those ``recipe_cases`` that name the model's head and task."""
+    head, task = get_at(model, ['relation_head', 'type']), model.get('task')
+    return [
+        {key: value for key, value in case.items() if key not in ('heads', 'tasks')}
+        for case in tree.get('recipe_cases') or ()
+        if head in case.get('heads', [head]) and task in case.get('tasks', [task])
+    ]
+
+
+def _stack(
+    chain: Sequence[ConfigFile], swaps: dict[str, str], cases: Sequence[Tree] = ()
+) -> tuple[Tree, Tree]:
+    """Return the config, and all that its files other than the presets set.
+
+    ``cases`` win over the presets, but not over those other files.
+    """
     tree: Tree = {}
     for file in chain:
         if file.is_preset:
@@ -108,6 +139,12 @@ def _stack(chain: Sequence[ConfigFile], swaps: dict[str, str]) -> tuple[Tree, Tr
     unswapped = tree
     for kind, name in swaps.items():
         tree = _with_preset(tree, _stack(read_chain(_preset_file(kind, name)), {})[0])
+    for case in cases:
+        tree = merged(tree, case)
+    # A recipe's word vectors replace the dataset's, so that `word_vectors.path` reaches them.
+    if get_at(tree, ['model_defaults', 'word_vectors', 'type']) is not MISSING:
+        tree = tree | {'word_vectors': tree['model_defaults']['word_vectors']}
+        tree['model_defaults'] = plain(tree['model_defaults'], without=['word_vectors'])
     swapped, own = [key for kind in swaps for key in SWAPPED[kind]], Tree()
     for file in chain:
         if not file.is_preset:
@@ -120,7 +157,7 @@ def _stack(chain: Sequence[ConfigFile], swaps: dict[str, str]) -> tuple[Tree, Tr
 
 def _with_preset(tree: Tree, preset: Tree) -> Tree:
     """A preset replaces its keys whole, except that debiasing methods add up."""
-    stale = ('detector_for', 'detector_stages') if 'detector' in preset else ()
+    stale = OF_A_DETECTOR if 'detector' in preset else ()
     added: Tree = {key: preset[key] for key in ('debiasing', 'label_stages') if key in preset}
     kept = {key: value for key, value in tree.items() if key not in stale}
     return merged(kept | {key: preset[key] for key in preset if key not in added}, added)

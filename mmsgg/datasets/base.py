@@ -52,7 +52,7 @@ class SceneGraphDataset(ABC):
         self.root = Path(data_root).expanduser()
         self.cache_dir = Path(cache_dir)
         self.splits_by_position = False
-        self.metas: dict[tuple[str | None, bool], DatasetMeta] = {}
+        self.metas: dict[tuple[str | None, bool, bool], DatasetMeta] = {}
         self._files: Splits = {}
         self._splits: Splits = {}
         self._labelled: tuple[float, int] | None = None

@@ -1,5 +1,6 @@
 """What a model knows of its data: from the dataset, or from a checkpoint that it starts from."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def load_meta(
-    dataset: Source | None = None, checkpoint: str | None = None, testing: bool = False
+    dataset: Source | None = None,
+    checkpoint: str | None = None,
+    testing: bool = False,
+    overlapping: bool = False,
 ) -> DatasetMeta:
     """Return the vocabulary, the statistics and the seen images of a run.
 
@@ -24,6 +28,8 @@ def load_meta(
         dataset: The config of the run's dataset.
         checkpoint: The model that it starts from, or tests. Its images count as seen.
         testing: Take everything from the checkpoint, and read no training file.
+        overlapping: Count only relations between boxes that overlap. The full statistics, by which
+            predictions are scored, still count all.
     """
     if dataset is None or (testing and checkpoint is None):
         raise InputError(
@@ -31,8 +37,11 @@ def load_meta(
             "config.py of a stage, or build the whole config's runner with RUNNERS.build(cfg)."
         )
     source = open_source(dataset)
-    if (key := (checkpoint, testing)) not in source.metas:
-        source.metas[key] = _read_meta(source, checkpoint, testing)
+    if (key := (checkpoint, testing, overlapping)) not in source.metas:
+        meta = _read_meta(source, checkpoint, testing)
+        if overlapping and len(source.split('train').relations):
+            meta = replace(meta, statistics=Statistics.of_overlapping(source.split('train')))
+        source.metas[key] = meta
     return source.metas[key]
 
 

@@ -1,13 +1,18 @@
 """Optimisers and schedules, besides those of mmengine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 from mmengine.device import get_device
 from mmengine.logging import MMLogger
-from mmengine.optim import DefaultOptimWrapperConstructor, OptimWrapper, ReduceOnPlateauLR
+from mmengine.optim import (
+    DefaultOptimWrapperConstructor,
+    MultiStepLR,
+    OptimWrapper,
+    ReduceOnPlateauLR,
+)
 
 from mmsgg.registry import OPTIM_WRAPPER_CONSTRUCTORS, OPTIM_WRAPPERS, OPTIMIZERS, PARAM_SCHEDULERS
 
@@ -73,6 +78,23 @@ def _factors(model: torch.nn.Module) -> dict[torch.Tensor, tuple[float, float]]:
         if own != (1, 1):
             factors |= {weight: own for weight in module.parameters() if weight.requires_grad}
     return factors
+
+
+@PARAM_SCHEDULERS.register_module()
+class ScaledMultiStepLR(MultiStepLR):
+    """Lowers the rate at fixed shares of the stage, however long that is.
+
+    Args:
+        milestones: When the rate falls, in the unit of ``length``.
+        length: The length of the published schedule, in steps or epochs.
+        end: The stage's number of steps, which the Runner supplies.
+    """
+
+    def __init__(
+        self, optimizer: Any, milestones: Sequence[float], length: float, end: int, **options: Any
+    ) -> None:
+        steps = [max(round(milestone * end / length), 1) for milestone in milestones]
+        super().__init__(optimizer, milestones=steps, end=end, **options)
 
 
 @PARAM_SCHEDULERS.register_module()

@@ -19,12 +19,20 @@ from mmsgg.datasets.samplers import collate_images
 from mmsgg.models.task_modules.pairs import in_batches
 from mmsgg.structures.batch import Batch
 
+COMPACT = (
+    "This is a compact model and not a paper's recipe, so its scores do not compare with the "
+    "paper's. See docs/reproducing.md."
+)
+
 
 class _QuietRunner(Runner):
     """mmengine's Runner with a shorter log. It behaves no differently."""
 
     def _log_env(self, env_cfg: dict[str, Any]) -> None:
         self.logger.info(f'Seed {self.seed}, {self.world_size} process(es), logs in {self.log_dir}')
+        if self.cfg.get('train_cfg') and 'relation_head' in self.cfg.model:
+            recipe = self.cfg.get('recipe')
+            self.logger.info(f'The detector brings the recipe of {recipe}.' if recipe else COMPACT)
 
     def get_hooks_info(self) -> str:
         return ', '.join(type(hook).__name__ for hook in self.hooks)

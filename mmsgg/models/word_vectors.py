@@ -17,6 +17,7 @@ from mmsgg.utils import InputError
 from mmsgg.utils.hub import load_pretrained, model_file
 
 MINILM = 'sentence-transformers/all-MiniLM-L6-v2'
+GLOVE_URL = 'https://nlp.stanford.edu/data/glove.6B.zip'
 
 
 class WordVectors(ABC):
@@ -24,6 +25,9 @@ class WordVectors(ABC):
 
     def __init__(self, dim: int) -> None:
         self.dim = dim
+
+    def check(self) -> None:  # noqa: B027
+        """Raise ``InputError`` if a file that the user must supply is missing."""
 
     @abstractmethod
     def __call__(self, names: Sequence[str]) -> Tensor:
@@ -107,18 +111,28 @@ class SentenceVectors(WordVectors):
 
 @TASK_UTILS.register_module()
 class GloveWordVectors(WordVectors):
-    """GloVe from a text file. An unknown name takes its longest word, failing that N(0, 1)."""
+    """GloVe from a text file. An unknown name takes its longest word, failing that N(0, 1).
 
-    def __init__(self, dim: int, path: str) -> None:
+    Args:
+        path: The file, or the folder that holds ``glove.6B.<dim>d.txt``.
+    """
+
+    def __init__(self, dim: int, path: str = 'data') -> None:
         super().__init__(dim)
-        self.path = Path(path)
+        self.published_name, given = f'glove.6B.{dim}d.txt', Path(path).expanduser()
+        is_folder = given.is_dir() or not (given.suffix == '.txt' or given.exists())
+        self.path = given / self.published_name if is_folder else given
 
-    def __call__(self, names: Sequence[str]) -> Tensor:
+    def check(self) -> None:
+        """Raise ``InputError`` if the file is missing."""
         if not self.path.is_file():
             raise InputError(
-                f'The word vectors {self.path} are missing. The papers use glove.6B.200d.txt '
-                'from https://nlp.stanford.edu/projects/glove/.'
+                f'The word vectors {self.path} are missing. Unpack {self.published_name} there '
+                f'from {GLOVE_URL}, or name its place with --cfg-options word_vectors.path=PATH.'
             )
+
+    def __call__(self, names: Sequence[str]) -> Tensor:
+        self.check()
         spellings = [(name.lower(), max(name.lower().split(), key=len)) for name in names]
         found = self._read({word for words in spellings for word in words})
         if not found:

@@ -45,6 +45,18 @@ class Statistics:
             num_classes=classes,
         )
 
+    @classmethod
+    def of_overlapping(cls, graphs: GraphSet) -> Statistics:
+        """Count only relations whose boxes share a pixel, and only the images that have one.
+
+        Scene-Graph-Benchmark.pytorch counts its frequency table so, though it trains on all
+        relations. Its boxes include their last pixel, so boxes that touch share one.
+        """
+        relations = graphs.all_relations()
+        a, b = graphs.boxes[relations[:, 0]], graphs.boxes[relations[:, 1]]
+        extent = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2]) + 1
+        return cls.of(graphs.with_relations(relations[(extent > 0).all(1)]))
+
 
 def _count_overlaps(graphs: GraphSet, classes: int) -> np.ndarray:
     codes, counts = [np.empty(0, np.int64)], [np.empty(0, np.int64)]

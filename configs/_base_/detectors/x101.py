@@ -1,7 +1,8 @@
-# ST-SGG's Faster R-CNN ResNeXt-101-FPN, with the paper's extractors, widths and schedule.
-# It needs weights: --cfg-options detector_from=FILE (docs/detectors.md).
+# ST-SGG's Faster R-CNN ResNeXt-101-FPN, with the whole recipe of that paper.
+# It needs GloVe in data/, and weights: --cfg-options detector_from=FILE (docs/reproducing.md).
 _base_ = '../schedules/sgd.py'
 
+recipe = 'ST-SGG'
 detector = dict(
     type='TwoStageDetector',
     net=dict(
@@ -42,4 +43,63 @@ detector = dict(
 )
 features = dict(type='FullFeatures', dim=4096)
 head_defaults = dict(joint_dim=2048, position_momentum=0.001)
-model_defaults = dict(frequency_bias=dict(in_training=False, weight=1), word_vectors=dict(dim=200))
+model_defaults = dict(
+    frequency_bias=dict(in_training=False, weight=1),
+    word_vectors=dict(type='GloveWordVectors', dim=200),
+)
+overlapping_statistics = True
+
+# Where the recipe depends on the head or the task.
+recipe_cases = [
+    dict(
+        heads=['BGNNHead', 'HetSGGHead'], tasks=['sgdet'], model_defaults=dict(refine_labels=False)
+    ),
+    # The rate of its pretraining is for a batch of its own.
+    dict(heads=['SePiRHead'], auto_scale_lr=dict(enable=False)),
+    # The figures of these three come from their own code, which has other schedules and flips.
+    dict(
+        heads=['PENetHead', 'TransformerHead', 'DTransHead'],
+        train_pipeline=[dict(type='RandomFlip', prob=0.5)],
+    ),
+    dict(
+        heads=['PENetHead'],
+        model_defaults=dict(word_vectors=dict(dim=300)),
+        model=dict(pair_sampler=dict(max_pairs=512, max_annotated=128)),
+        train_dataloader=dict(batch_size=8),
+        train_cfg=dict(max_iters=60_000, validations=30),
+        optim_wrapper=dict(optimizer=dict(lr=0.008)),
+        auto_scale_lr=dict(base_batch_size=8),
+        param_scheduler=[
+            dict(type='LinearLR', start_factor=0.1, end=500, by_epoch=False),
+            dict(
+                type='ScaledMultiStepLR', milestones=[28_000, 48_000], length=60_000, by_epoch=False
+            ),
+        ],
+    ),
+    dict(
+        heads=['TransformerHead'],
+        model_defaults=dict(frequency_bias=dict(in_training=True)),
+        train_dataloader=dict(batch_size=16),
+        train_cfg=dict(max_iters=16_000, validations=8),
+        optim_wrapper=dict(optimizer=dict(lr=0.016)),
+        auto_scale_lr=dict(base_batch_size=16),
+        param_scheduler=[
+            dict(type='LinearLR', start_factor=0.1, end=500, by_epoch=False),
+            dict(type='ScaledMultiStepLR', milestones=[10_000], length=16_000, by_epoch=False),
+        ],
+    ),
+    dict(
+        heads=['DTransHead'],
+        model_defaults=dict(frequency_bias=dict(in_training=True)),
+        train_dataloader=dict(batch_size=16),
+        train_cfg=dict(max_iters=18_000, validations=9),
+        optim_wrapper=dict(optimizer=dict(lr=0.016)),
+        auto_scale_lr=dict(base_batch_size=16),
+        param_scheduler=[
+            dict(type='LinearLR', start_factor=0.1, end=500, by_epoch=False),
+            dict(
+                type='ScaledMultiStepLR', milestones=[10_000, 16_000], length=18_000, by_epoch=False
+            ),
+        ],
+    ),
+]

@@ -11,6 +11,7 @@ from mmengine.runner import BaseLoop, Runner
 
 from mmsgg.datasets.samplers import ResumableSampler
 from mmsgg.registry import LOOPS
+from mmsgg.utils import InputError
 
 from ..hooks.data import data_hook
 
@@ -23,7 +24,8 @@ class SizedTrainLoop(BaseLoop):
     so a resumed run repeats an unbroken one. mmengine's loop would load every earlier batch again.
 
     Args:
-        epochs: Passes over the training images, or the unlabelled ones if those are more.
+        epochs: Passes over the training images, or the unlabelled ones if those are more. With
+            None, the stage has ``max_iters`` steps on any dataset and any number of ranks.
         min_iters: A small dataset gets at least this many steps.
         max_iters: A large one gets at most this many; it wins over ``min_iters``.
         validations: The number of rounds.
@@ -35,14 +37,19 @@ class SizedTrainLoop(BaseLoop):
         self,
         runner: Runner,
         dataloader: Any,
-        epochs: float,
+        epochs: float | None = None,
         min_iters: int = 1,
         max_iters: int | None = None,
         validations: int = 1,
     ) -> None:
         super().__init__(runner, dataloader)
         batches = data_hook(runner).fit(runner, self.dataloader)
-        steps = max(math.ceil(epochs * batches / runner.world_size), min_iters)
+        if epochs is not None:
+            steps = max(math.ceil(epochs * batches / runner.world_size), min_iters)
+        elif max_iters:
+            steps = max_iters
+        else:
+            raise InputError('A stage needs a length: set train_cfg.epochs or train_cfg.max_iters.')
         self.max_iters = min(steps, max_iters or steps)
         # A round that ended within an accumulation of gradients could not be resumed exactly.
         accumulated = runner.cfg.optim_wrapper.get('accumulative_counts', 1)

@@ -18,8 +18,8 @@ from mmsgg.utils.options import nearest
 
 from ..optim import PlateauLR
 
-# What the hooks below read from ``runner.cfg``.
-HOOK_KEYS = ('stage', 'cache_dir', 'detector_from', 'encoder_from')
+# What the hooks below and the log read from ``runner.cfg``.
+HOOK_KEYS = ('stage', 'cache_dir', 'detector_from', 'encoder_from', 'recipe')
 NEEDED_HOOKS = {
     'weights': dict(type='WeightsHook'),
     'data': dict(type='DataHook'),
@@ -61,7 +61,9 @@ def _meta(cfg: Config) -> Tree:
     meta: Tree = {'dataset': source}
     if path := cfg.get('load_from') or cfg.get('encoder_from') or cfg.get('detector_from'):
         meta['checkpoint'] = str(path)
-    return meta if cfg.get('train_cfg') is not None else meta | {'testing': True}
+    if cfg.get('train_cfg') is None:
+        return meta | {'testing': True}
+    return meta | ({'overlapping': True} if cfg.get('overlapping_statistics') else {})
 
 
 def _compile_training(tree: Tree, own: Tree, kind: Any) -> None:

@@ -47,12 +47,25 @@ def net_config(net: dict[str, Any], num_classes: int) -> ConfigDict:
 
 
 def build_net(config: ConfigDict) -> Any:
-    """Build the mmdet model of ``config``, without its data preprocessor."""
+    """Build the mmdet model of ``config``, without its data preprocessor.
+
+    A ResNet backbone may have ``late_dilation=True``: the first block of a dilated stage then keeps
+    the dilation of the stage before, as in torchvision and so in DETR's DC5 models. mmdet dilates
+    every block.
+    """
     from mmdet.registry import MODELS
 
     from . import inclusive_pixels  # noqa: F401  (registers its parts)
 
-    return MODELS.build(ConfigDict(config, data_preprocessor=None, _scope_='mmdet'))
+    own = ConfigDict(config.to_dict(), data_preprocessor=None, _scope_='mmdet')
+    late = own.backbone.pop('late_dilation', False)
+    net = MODELS.build(own)
+    if late:
+        resnet = net.backbone
+        for name, dilation in zip(resnet.res_layers[1:], resnet.dilations, strict=False):
+            conv = getattr(resnet, name)[0].conv2
+            conv.dilation = conv.padding = (dilation, dilation)
+    return net
 
 
 class Pixels(nn.Module):
@@ -60,16 +73,16 @@ class Pixels(nn.Module):
 
     Args:
         image_size: Images are resized to this short side, unless the long one would exceed the
-            second value.
+            second value. With None, they keep the size that the pipeline has given them.
         preprocessor: The network's ``data_preprocessor`` config.
     """
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, image_size: Sequence[int], preprocessor: dict[str, Any]) -> None:
+    def __init__(self, image_size: Sequence[int] | None, preprocessor: dict[str, Any]) -> None:
         super().__init__()
-        self.short, self.long = image_size
+        self.short, self.long = image_size or (0, 0)
         self.rgb: bool = preprocessor.get('bgr_to_rgb', False)
         self.divisor: int = preprocessor.get('pad_size_divisor', 1)
         for name in ('mean', 'std'):
@@ -78,9 +91,10 @@ class Pixels(nn.Module):
     def prepare(self, image: Image.Image, boxes: np.ndarray) -> dict[str, Tensor]:
         """Return the resized (h, w, 3) RGB ``image``, with the original ``size`` and ``boxes``."""
         short, long = sorted(image.size)
+        wanted, limit = self.short or short, self.long or long
         # This rounding is maskrcnn-benchmark's.
-        side = min(self.short, round(self.long * short / long))
-        sides = (side, side * long // short) if side else (1, self.long)
+        side = min(wanted, round(limit * short / long))
+        sides = (side, side * long // short) if side else (1, limit)
         size = sides if image.width < image.height else sides[::-1]
         return {
             'image': torch.tensor(np.asarray(image.resize(size, Image.Resampling.BILINEAR))),
