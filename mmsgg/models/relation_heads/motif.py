@@ -1,6 +1,7 @@
 """Zellers et al., "Neural Motifs: Scene Graph Parsing with Global Context" (CVPR 2018), in the
 form that Scene-Graph-Benchmark.pytorch and ST-SGG use."""
 
+import torch
 from torch import Tensor, nn
 
 from mmsgg.registry import MODELS
@@ -8,6 +9,7 @@ from mmsgg.structures.batch import Batch
 
 from ..features import Features
 from ..layers import Chains
+from ..ops.lstm import run_in_lanes, suits_lanes
 from .base import HeadOutput
 from .context import ContextHead
 
@@ -22,7 +24,9 @@ class ChainEncoder(nn.Module):
 
     def forward(self, chains: Chains, packed: Tensor) -> Tensor:
         """Map (n, input_dim) inputs to (n, hidden_dim) contexts, both in packed order."""
-        return self.output(chains.run(self.lstm, packed))
+        if not suits_lanes(self.lstm, packed) or torch.is_autocast_enabled('cpu'):
+            return self.output(chains.run(self.lstm, packed))
+        return self.output(run_in_lanes(self.lstm, packed, chains.steps))
 
 
 @MODELS.register_module()
