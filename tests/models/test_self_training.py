@@ -4,11 +4,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mmsgg.config import load_config
+from mmsgg.engine.stages import open_stage
+from mmsgg.engine.stages.self_train import sized
 from mmsgg.models import PooledCrossEntropy, SeparateCrossEntropy
+from mmsgg.models.ops.lstm import run_in_lanes
 from mmsgg.models.pseudo_labellers import CATM, Evidence, PseudoLabeller
 from mmsgg.models.task_modules.pairs import PairSampler
+from mmsgg.utils import InputError
 
-from ..helpers import batch_of, random_graph, statistics
+from ..helpers import CONFIG, batch_of, dump, random_graph, scenes, statistics
+
+LEARNED = dict(_delete_=True, type='LearnedWordVectors', dim=2)
 
 
 @pytest.mark.parametrize('order', [[0, 1, 2], [2, 0, 1]])
@@ -120,3 +127,65 @@ def test_thresholds_from_validation_confidences(policy, due, expected):
     policy.calibrate(torch.tensor([0.9, 0.1, 0.5, 0.7, 0.2, 0.3]), torch.tensor([0, 1, 0, 0, 1, 0]))
     policy.update(Evidence(*torch.zeros(4, 3)))
     assert policy.thresholds.tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize('bidirectional', [False, True])
+@pytest.mark.parametrize('lengths', [[1], [4, 4], [9, 5, 3, 3, 2, 1, 1, 1], [3, 2, 1, 1]])
+def test_sequences_that_share_a_lane_do_not_see_each_other(lengths, bidirectional):
+    torch.manual_seed(0)
+    lstm = torch.nn.LSTM(5, 4, bidirectional=bidirectional)
+    packed = torch.nn.utils.rnn.pack_sequence([3 * torch.randn(n, 5) for n in lengths])
+    inputs = [packed.data.requires_grad_(), *lstm.parameters()]
+    ours, plain = (
+        [outputs, *torch.autograd.grad(outputs.square().sum(), inputs)]
+        for outputs in (
+            run_in_lanes(lstm, packed.data, packed.batch_sizes.tolist()),
+            lstm(packed)[0].data,
+        )
+    )
+    torch.testing.assert_close(ours, plain)
+
+
+def second_stage(folder, options, detector='layout', config=CONFIG):
+    """Its stage and config, on 20 training images, from which on a dataset counts as large."""
+    for split, numbers in (('train', range(20)), ('val', [20]), ('test', [21])):
+        dump(folder / f'{split}.json', scenes(numbers))
+    options = {'stages.self_train.large_dataset.images': 20, 'cache_dir': str(folder)} | options
+    cfg = load_config(config, None, 'coco', str(folder), detector, options)
+    stage, own = open_stage(cfg, 'self_train')
+    own.stage, own.work_dir = 'self_train', str(folder / 'self_train')
+    return stage, own
+
+
+@pytest.mark.parametrize(
+    ('options', 'detector', 'steps', 'rate'),
+    [
+        ({}, 'layout', 1200, 2e-4),
+        ({}, 'x101', 50_000, 0.06),
+        ({'stages.self_train.large_dataset.images': 21}, 'layout', 50_000, 4e-3),
+        ({'stages.self_train.large_dataset': None}, 'layout', 50_000, 4e-3),
+        ({'train_cfg.epochs': 9}, 'layout', None, 2e-4),
+        ({'optim_wrapper.optimizer.lr': 0.1}, 'layout', 1200, 0.1),
+        ({'stages.self_train.train_cfg.max_iters': 5000}, 'layout', 5000, 2e-4),
+    ],
+)
+def test_a_compact_model_is_fine_tuned_on_a_large_dataset(tmp_path, options, detector, steps, rate):
+    own = sized(second_stage(tmp_path, options, detector)[1])
+    assert own.train_cfg.max_iters == steps
+    assert own.optim_wrapper.optimizer.lr == pytest.approx(rate)
+
+
+def test_the_control_trains_as_briefly_and_writes_that_into_its_config(tmp_path):
+    control = CONFIG.parent / 'ablations/motif_control_vg.py'
+    options = {'stages.self_train.large_dataset.max_iters': 1, 'word_vectors': LEARNED}
+    stage, own = second_stage(tmp_path, options, config=control)
+    assert stage.train(own).iter == 1
+    assert 'lr=0.0002' in (tmp_path / 'self_train/config.py').read_text()
+
+
+@pytest.mark.parametrize(
+    ('option', 'message'), [('lr_facter', 'Did you mean'), ('max_iters', 'not a number above 0')]
+)
+def test_a_wrong_option_for_large_datasets_is_refused(tmp_path, option, message):
+    with pytest.raises(InputError, match=message):
+        second_stage(tmp_path, {f'stages.self_train.large_dataset.{option}': 0})

@@ -1,7 +1,8 @@
-# The plain model, then the whole schedule again with pseudo-labels.
+# The plain model, then the schedule again with pseudo-labels.
 stages = dict(
     pretrain=dict(),
     self_train=dict(
+        type='mmsgg.engine.stages.self_train.SelfTrainStage',
         model=dict(
             pseudo_labeller=dict(
                 type='PseudoLabeller',
@@ -11,5 +12,7 @@ stages = dict(
             relation_loss=dict(beta=1.0),
         ),
         default_hooks=dict(checkpoint=dict(watch='F@100')),
+        # From so many images on, a compact model is only fine-tuned. A paper's recipe ignores this.
+        large_dataset=dict(images=10_000, max_iters=1200, lr_factor=0.05),
     ),
 )
