@@ -1,4 +1,4 @@
-"""Convert a Faster R-CNN or a Motif of maskrcnn-benchmark, or a detector of mmdet."""
+"""Convert a model of Scene-Graph-Benchmark.pytorch or ST-SGG, or a detector of mmdet."""
 
 import argparse
 import sys
@@ -14,13 +14,17 @@ def main() -> None:
     parser.add_argument('config', help='the config whose model the weights are for')
     parser.add_argument('checkpoint', metavar='FILE.pth', help='no code in it is executed')
     parser.add_argument('--out', metavar='FILE.safetensors', required=True)
+    parser.add_argument(
+        '--skip-unknown', action='store_true', help='leave out tensors of no known layer'
+    )
     add_part_arguments(parser)
     args = parser.parse_args()
 
     from mmsgg.apis import import_checkpoint
 
     with plain_errors():
-        if import_checkpoint(parts_config(args.config, args), args.checkpoint, args.out):
+        cfg = parts_config(args.config, args)
+        if import_checkpoint(cfg, args.checkpoint, args.out, args.skip_unknown):
             print(f'Wrote a whole model. Give {args.out} to tools/test.py, with the same flags.')
         else:
             print(f'Wrote a detector. Train on it with --cfg-options detector_from={args.out}')

@@ -1,4 +1,4 @@
-# Motif as Scene-Graph-Benchmark.pytorch has it, for its checkpoints (docs/detectors.md).
+# Motif as Scene-Graph-Benchmark.pytorch has it, for its checkpoints (docs/importing.md).
 _base_ = [
     '../_base_/models/motif.py',
     '../_base_/datasets/vg.py',

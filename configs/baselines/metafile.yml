@@ -27,9 +27,21 @@ Models:
 - Name: ietrans_vctree_vg
   In Collection: Baselines
   Config: configs/baselines/ietrans_vctree_vg.py
+- Name: imported_bgnn_gsl_vg
+  In Collection: Baselines
+  Config: configs/baselines/imported_bgnn_gsl_vg.py
+- Name: imported_causal_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/imported_causal_motif_vg.py
 - Name: imported_motif_vg
   In Collection: Baselines
   Config: configs/baselines/imported_motif_vg.py
+- Name: imported_stsgg_motif_vg
+  In Collection: Baselines
+  Config: configs/baselines/imported_stsgg_motif_vg.py
+- Name: imported_vctree_vg
+  In Collection: Baselines
+  Config: configs/baselines/imported_vctree_vg.py
 - Name: itrans_bgnn_vg
   In Collection: Baselines
   Config: configs/baselines/itrans_bgnn_vg.py

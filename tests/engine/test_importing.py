@@ -92,7 +92,7 @@ def their_layout(ours):
             value = table.view(81, 10)
         pattern = next(pattern for pattern in THEIR_NAMES if re.match(pattern, key))
         theirs['module.' + re.sub(f'^{pattern}', THEIR_NAMES[pattern], key)] = value
-    return theirs | {f'module.{CONTEXT}.untreated_obj_feat': torch.ones(3)}
+    return theirs
 
 
 @pytest.fixture(scope='module')
@@ -104,7 +104,8 @@ def saved(sample_root, tmp_path_factory):
     supplied = dict(vocabulary=dataset.split('train').vocabulary, statistics=dataset.statistics)
     ours = MODELS.build(model_config(cfg), default_args=supplied).state_dict()
     scheduler = {'logger': logging.getLogger('trainer'), 'best': np.float64(0.5)}
-    content = {'model': their_layout(ours), 'scheduler': scheduler, 'iteration': 9}
+    theirs = their_layout(ours) | {f'module.{CONTEXT}.untreated_obj_feat': torch.ones(3)}
+    content = {'model': theirs, 'scheduler': scheduler, 'iteration': 9}
     torch.save(content, path, _use_new_zipfile_serialization=False)
     return ours, path
 
@@ -126,14 +127,17 @@ def test_detectors_of_both_code_bases_are_imported(saved, sample_root, tmp_path)
     for name, content in (('a', {'model': their_layout(detector)}), ('b', {'state_dict': state})):
         torch.save(content, tmp_path / f'{name}.pth')
         cfg = narrow_config(sample_root, tmp_path, 'sgcls')
-        assert not import_checkpoint(cfg, tmp_path / f'{name}.pth', tmp_path / name)
-        torch.testing.assert_close(Checkpoint.read(tmp_path / name).weights, detector)
+        out = tmp_path / f'{name}.safetensors'
+        assert not import_checkpoint(cfg, tmp_path / f'{name}.pth', out)
+        torch.testing.assert_close(Checkpoint.read(out).weights, detector)
 
 
 def test_another_model_is_refused(saved, sample_root, tmp_path):
     cfg = narrow_config(sample_root, tmp_path, 'sgcls')
     cfg.model.relation_head.joint_dim = 4
     with pytest.raises(InputError, match=r'missing from it, such as relation_head\.reduce'):
+        import_checkpoint(cfg, saved[1], tmp_path / 'out.safetensors')
+    with pytest.raises(InputError, match=r'must end in \.safetensors'):
         import_checkpoint(cfg, saved[1], tmp_path / 'out')
 
 

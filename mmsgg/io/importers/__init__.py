@@ -2,5 +2,7 @@
 
 from .maskrcnn_benchmark import convert
 from .pickles import read_weights
+from .predictors import Predictor, find_predictor
+from .renaming import Weights
 
-__all__ = ['convert', 'read_weights']
+__all__ = ['Predictor', 'Weights', 'convert', 'find_predictor', 'read_weights']

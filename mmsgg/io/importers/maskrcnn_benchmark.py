@@ -1,4 +1,4 @@
-"""From the weights of Scene-Graph-Benchmark.pytorch's Faster R-CNN and Motif to ours.
+"""From the weights of the maskrcnn-benchmark family to ours.
 
 There, background is class 0 and predicate 0; here it is last.
 """
@@ -7,15 +7,15 @@ import math
 import re
 
 import torch
-from torch import Tensor
+
+from .predictors import Predictor
+from .renaming import Weights, take
 
 NET, HEAD = 'detector.net.', 'relation_head.'
 RELATION = r'roi_heads\.relation\.'
 UNION = RELATION + r'union_feature_extractor\.'
-PREDICTOR = RELATION + r'predictor\.'
-CONTEXT = PREDICTOR + r'context_layer\.'
-# The start of a name there, and here. The first that fits applies.
-RENAMES = (
+PREDICTOR = 'roi_heads.relation.predictor.'
+DETECTOR = (
     (r'backbone\.body\.(stem\.)?', NET + 'backbone.'),
     *((rf'backbone\.fpn\.fpn_inner{i + 1}', f'{NET}neck.lateral_convs.{i}.conv') for i in range(4)),
     *((rf'backbone\.fpn\.fpn_layer{i + 1}', f'{NET}neck.fpn_convs.{i}.conv') for i in range(4)),
@@ -26,43 +26,37 @@ RENAMES = (
     (r'roi_heads\.box\.feature_extractor\.fc7', NET + 'roi_head.bbox_head.shared_fcs.1'),
     (r'roi_heads\.box\.predictor\.cls_score', NET + 'roi_head.bbox_head.fc_cls'),
     (r'roi_heads\.box\.predictor\.bbox_pred', NET + 'roi_head.bbox_head.fc_reg'),
+    # Anchors follow from the config.
+    (r'rpn\.anchor_generator\.|roi_heads\.attribute\.', None),
+)
+FEATURES = (
     (RELATION + r'box_feature_extractor\.fc6', 'features.box_layers.1'),
     (RELATION + r'box_feature_extractor\.fc7', 'features.box_layers.3'),
     (UNION + r'feature_extractor\.fc6', 'features.union_layers.1'),
     (UNION + r'feature_extractor\.fc7', 'features.union_layers.3'),
     (UNION + r'feature_extractor\.pooler\.reduce_channel\.0', 'features.merge'),
     (UNION + 'rect_conv', 'features.masks'),
-    (CONTEXT + 'obj_embed1', HEAD + 'object_input.words'),
-    (CONTEXT + 'obj_embed2', HEAD + 'words'),
-    (CONTEXT + 'pos_embed', HEAD + 'object_input.position'),
-    (CONTEXT + 'obj_ctx_rnn', HEAD + 'object_context.lstm'),
-    (CONTEXT + 'lin_obj_h', HEAD + 'object_context.output'),
-    (CONTEXT + 'edge_ctx_rnn', HEAD + 'edge_context.lstm'),
-    (CONTEXT + 'lin_edge_h', HEAD + 'edge_context.output'),
-    (CONTEXT + r'decoder_rnn\.obj_embed', HEAD + 'decoder.words'),
-    (CONTEXT + r'decoder_rnn\.input_linearity', HEAD + 'decoder.project'),
-    (CONTEXT + r'decoder_rnn\.state_linearity', HEAD + 'decoder.cell.recurrent'),
-    (CONTEXT + r'decoder_rnn\.out_obj', HEAD + 'decoder.classify'),
-    (PREDICTOR + 'post_emb', HEAD + 'roles'),
-    (PREDICTOR + 'post_cat', HEAD + 'join'),
-    (PREDICTOR + 'up_dim', HEAD + 'reduce'),
-    (PREDICTOR + 'rel_compress', HEAD + 'classify'),
-    (PREDICTOR + r'freq_bias\.obj_baseline\.weight', 'frequency_bias.table'),
 )
-# Anchors follow from the config; the running means serve only TDE.
-UNUSED = re.compile(r'rpn\.anchor_generator\.|roi_heads\.attribute\.|.*\.untreated_')
-BY_CLASS = re.compile(r'\.(fc_cls|classify|words)\.')
+BY_CLASS = re.compile(r'\.(fc_cls|classify(_objects)?|words)\.|^relation_head\.visual\.')
 BATCH_NORM_EPS = 1e-5
 
 
-def convert(weights: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Return the weights under our names. An unknown one keeps its own, and so fits nowhere."""
-    ours = {_renamed(key): value for key, value in weights.items() if not UNUSED.match(key)}
-    if (words := ours.get(f'{HEAD}decoder.words.weight')) is not None:
-        ours[f'{HEAD}decoder.start'], ours[f'{HEAD}decoder.words.weight'] = words[:1], words[1:]
-    if words is not None and (both := ours.get(f'{HEAD}decoder.project.weight')) is not None:
-        ours[f'{HEAD}decoder.project.weight'] = both[:, : -words.size(1)]
-        ours[f'{HEAD}decoder.project_word.weight'] = both[:, -words.size(1) :]
+def convert(weights: Weights, predictor: Predictor | None) -> tuple[Weights, list[str]]:
+    """Return the weights under our names, and the names of those that have no place here.
+
+    Without a ``predictor``, only the detector is converted. Raises ``KeyError`` with the name of
+    a tensor that the predictor should have.
+    """
+    left = dict(weights)
+    ours = take(left, DETECTOR)
+    if predictor is None or predictor.convert is None:
+        take(left, [(RELATION, None)])
+    else:
+        ours |= take(left, FEATURES)
+        theirs = take(left, [(re.escape(PREDICTOR), '')])
+        ours |= {HEAD + key: value for key, value in predictor.convert(theirs).items()}
+        ours |= take(theirs, [(r'freq_bias\.obj_baseline\.weight', 'frequency_bias.table')])
+        left |= {PREDICTOR + key: value for key, value in theirs.items()}
     for key, value in list(ours.items()):
         if BY_CLASS.search(key):
             ours[key] = value.roll(-1, 0)
@@ -75,11 +69,4 @@ def convert(weights: dict[str, Tensor]) -> dict[str, Tensor]:
             # The frozen batch norm there adds nothing to the variance.
             ours[key] = value - BATCH_NORM_EPS
             ours[key.replace('running_var', 'num_batches_tracked')] = torch.tensor(0)
-    return ours
-
-
-def _renamed(key: str) -> str:
-    for pattern, start in RENAMES:
-        if found := re.match(pattern, key):
-            return start + key[found.end() :]
-    return key
+    return ours, sorted(left)

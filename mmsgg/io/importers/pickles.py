@@ -1,6 +1,7 @@
 """The weights of a pickled checkpoint, without running any of its code."""
 
 import pickle
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,12 @@ def read_weights(path: str | Path) -> dict[str, Tensor]:
     """Return the model's tensors by name, without the prefix of a distributed wrapper."""
     if not Path(path).is_file():
         raise InputError(f'The checkpoint {path} is not a file.')
+    if inside := _packed_checkpoints(path):
+        raise InputError(f'{path} is an archive. Unpack it, and import the file {inside[0]}.')
+    if Path(path).suffix == '.safetensors':
+        raise InputError(
+            f'{path} is no torch checkpoint. The safetensors files of mmsgg need no import.'
+        )
     try:
         content = _load(path)
     except pickle.UnpicklingError as error:
@@ -44,6 +51,14 @@ def read_weights(path: str | Path) -> dict[str, Tensor]:
     if not isinstance(content, dict) or not all(map(torch.is_tensor, content.values())):
         raise InputError(f'{path} holds no weights: neither under "model" nor under "state_dict".')
     return {key.removeprefix('module.'): value for key, value in content.items()}
+
+
+def _packed_checkpoints(path: str | Path) -> list[str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [name for name in archive.namelist() if name.endswith('.pth')]
+    except zipfile.BadZipFile, OSError:
+        return []
 
 
 def _load(path: str | Path) -> Any:

@@ -37,13 +37,19 @@ class CausalBranches(nn.Module):
     """The layers that TDE's summed readout adds to a head with a context for each object."""
 
     def __init__(
-        self, object_dim: int, hidden_dim: int, joint_dim: int, pair_dim: int, outputs: int
+        self,
+        object_dim: int,
+        hidden_dim: int,
+        joint_dim: int,
+        pair_dim: int,
+        outputs: int,
+        code_dim: int = PAIR_CODE_DIM,
     ) -> None:
         super().__init__()
         self.objects = Cause(object_dim)
         self.geometry = nn.Sequential(
-            Cause(PAIR_CODE_DIM),
-            nn.Linear(PAIR_CODE_DIM, hidden_dim),
+            Cause(code_dim),
+            nn.Linear(code_dim, hidden_dim),
             nn.ReLU(),
             nn.Linear(hidden_dim, joint_dim),
             nn.ReLU(),

@@ -16,6 +16,9 @@ from .word_table import WordTable
 class GraphInput(nn.Module):
     """Computes the initial features of objects and pairs, for message-passing heads."""
 
+    #: The width of :meth:`code`.
+    code_dim = PAIR_CODE_DIM
+
     def __init__(
         self, objects: ObjectInput, pair_dim: int, hidden_dim: int, output_dim: int, dropout: float
     ) -> None:
@@ -28,13 +31,17 @@ class GraphInput(nn.Module):
         self.objects = nn.Sequential(nn.Linear(width, output_dim), nn.ReLU())
         self.roles = nn.Linear(width, 2 * hidden_dim)
         self.geometry = nn.Sequential(
-            nn.Linear(PAIR_CODE_DIM, hidden_dim),
+            nn.Linear(self.code_dim, hidden_dim),
             nn.ReLU(),
             nn.Linear(hidden_dim, 2 * hidden_dim),
             nn.ReLU(),
         )
         self.pairs = nn.Sequential(nn.Linear(2 * hidden_dim, output_dim), nn.ReLU())
         self.visual = nn.Linear(pair_dim, output_dim)
+
+    def code(self, batch: Batch, pairs: Tensor) -> Tensor:
+        """Return the (m, code_dim) geometry of (m, 2) pairs."""
+        return pair_code(*batch.unit_boxes[pairs].unbind(1))
 
     def forward(
         self, batch: Batch, features: Features, pairs: Tensor, labels: Tensor
@@ -52,7 +59,7 @@ class GraphInput(nn.Module):
         roles = self.roles(joined)
 
         def of_pairs(pairs: Tensor) -> Tensor:
-            geometry = self.geometry(pair_code(*batch.unit_boxes[pairs].unbind(1)))
+            geometry = self.geometry(self.code(batch, pairs))
             visual = self.visual(features.of_pairs(pairs))
             return self.pairs(join_roles(roles, pairs) * geometry) + visual
 

@@ -4,6 +4,7 @@ from .bgnn import BGNNHead
 from .dtrans import DTransHead
 from .frequency import FrequencyHead
 from .hetsgg import HetSGGHead
+from .imported import ImportedBGNNHead, ImportedCausalHead, ImportedVCTreeHead
 from .lite import LiteHead
 from .motif import MotifHead
 from .open_vocabulary import OpenVocabHead
@@ -19,6 +20,9 @@ __all__ = [
     'HeadOutput',
     'HeadSpec',
     'HetSGGHead',
+    'ImportedBGNNHead',
+    'ImportedCausalHead',
+    'ImportedVCTreeHead',
     'LiteHead',
     'MotifHead',
     'OpenVocabHead',

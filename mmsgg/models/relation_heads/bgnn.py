@@ -40,6 +40,9 @@ class BGNNHead(RelationHead):
         context_dropout: The dropout rate on the objects' inputs. The paper has none.
     """
 
+    #: The layer that computes the first states of objects and pairs.
+    graph_input = GraphInput
+
     def __init__(
         self,
         spec: HeadSpec,
@@ -56,7 +59,7 @@ class BGNNHead(RelationHead):
         objects = ObjectInput(
             spec.num_classes, spec.object_dim, spec.word_dim, position_dim, position_momentum
         )
-        self.inputs = GraphInput(objects, spec.pair_dim, hidden_dim, wide, context_dropout)
+        self.inputs = self.graph_input(objects, spec.pair_dim, hidden_dim, wide, context_dropout)
         self.reduce_objects, self.reduce_pairs = (
             nn.Sequential(nn.Linear(wide, hidden_dim), nn.ReLU()) for _ in range(2)
         )
@@ -75,6 +78,11 @@ class BGNNHead(RelationHead):
         """Count three hidden states, which all pairs keep between message-passing steps."""
         return 3 * self.classify.in_features
 
+    def detected(self, features: Features) -> tuple[Tensor, Tensor]:
+        """Return each object's (n,) score and (n,) label, by the detector's best real class."""
+        scores, labels = features.class_probs[:, :-1].max(1)
+        return scores, labels
+
     def arrange(self, features: Features, pairs: Tensor) -> tuple[Tensor, list[int]]:
         """Return the (m,) order in which to process the pairs, and the number of each type.
 
@@ -86,7 +94,7 @@ class BGNNHead(RelationHead):
         """Run the rounds of message passing, and classify the pairs' final states."""
         order, groups = self.arrange(features, pairs)
         pairs, back = pairs[order], order.argsort()
-        scores, labels = features.class_probs[:, :-1].max(1)
+        scores, labels = self.detected(features)
         if self.spec.labels_given:
             assert batch.labels is not None
             labels = batch.labels

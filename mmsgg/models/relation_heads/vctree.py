@@ -51,11 +51,14 @@ class TreeEncoder(nn.Module):
 
 
 class LinkScorer(nn.Module):
-    """How strongly two objects belong together: a learned gate times a prior on their classes."""
+    """How strongly two objects belong together: a learned gate times a prior on their classes.
 
-    def __init__(self, spec: HeadSpec, hidden_dim: int) -> None:
+    Args:
+        width: That of each of an object's four codes: feature, word vector, box and overlaps.
+    """
+
+    def __init__(self, spec: HeadSpec, hidden_dim: int, width: int) -> None:
         super().__init__()
-        width = hidden_dim // 4
         self.appearance = nn.Linear(spec.object_dim + spec.word_dim, 2 * width)
         self.position, self.overlap = (
             nn.Sequential(nn.Linear(inputs, width), BatchNorm(width), nn.ReLU())
@@ -73,12 +76,17 @@ class LinkScorer(nn.Module):
         prior = F.pad(log_frequencies(spec.statistics).sum(2), (0, 1, 0, 1), value=unrelated)
         self.prior = nn.Parameter(prior + prior.T)
 
+    def geometry(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Return each object's (n, 9) box code and its (n, 6) overlap statistics."""
+        return box_code(batch.inclusive_boxes), overlap_statistics(batch)
+
     def forward(self, batch: Batch, features: Features, words: Tensor) -> Tensor:
         """Return the padded (B, N, N) link logits between the objects of each image."""
+        boxes, overlaps = self.geometry(batch)
         codes = [
             self.appearance(torch.cat([features.objects, words], dim=1).detach()),
-            self.position(box_code(batch.inclusive_boxes)),
-            self.overlap(overlap_statistics(batch)),
+            self.position(boxes),
+            self.overlap(overlaps),
         ]
         roles = self.roles(torch.cat(codes, dim=1))
         # The prior is in the hundreds, and its differences decide the tree.
@@ -127,7 +135,7 @@ class VCTreeHead(ContextHead):
     def add_layers(self, hidden_dim: int) -> None:
         """Create the link scorer, and put a ReLU on the subject and object contexts."""
         self.role_activation = nn.ReLU()
-        self.links = LinkScorer(self.spec, hidden_dim)
+        self.links = LinkScorer(self.spec, hidden_dim, hidden_dim // 4)
 
     def forward(self, batch: Batch, features: Features, pairs: Tensor) -> HeadOutput:
         """Build each image's tree and score the pairs along it; training adds ``loss_links``."""
