@@ -80,8 +80,8 @@ class ACBS(DataDebiaser, LossDebiaser):
         student, teacher = (logits.float() for logits in pairs.output.student_and_teacher)
         labels, heat = pairs.batch.labels, self.temperature
         of_ends = F.cross_entropy(teacher, labels, reduction='none')[pairs.pairs].mean(1)
-        soft = (F.log_softmax(logits / heat, dim=1) for logits in (student, teacher.detach()))
-        divergence = F.kl_div(*soft, reduction='none', log_target=True).sum(1)
+        ours, target = ((logits / heat).log_softmax(1) for logits in (student, teacher.detach()))
+        divergence = F.kl_div(ours, target, reduction='none', log_target=True).sum(1)
         weights = _balanced(self.class_weights, labels)
         return {
             'loss_teacher': (self.loss_weights(pairs) * of_ends).sum() / max(len(of_ends), 1),
@@ -93,7 +93,8 @@ class ACBS(DataDebiaser, LossDebiaser):
 def _equalisers(labels: np.ndarray, draws: np.ndarray, count: int) -> np.ndarray:
     """Return (count,) weights that give each drawn label the same total, at a mean of 1 a draw."""
     totals = np.bincount(labels, draws, count)
-    return np.where(totals > 0, totals.sum() / max((totals > 0).sum(), 1) / totals.clip(min=1), 0)
+    share = totals.sum() / max(int(np.count_nonzero(totals)), 1)
+    return (totals > 0) * share / totals.clip(min=1)
 
 
 def _balanced(weights: Tensor, labels: Tensor) -> Tensor:

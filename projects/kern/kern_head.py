@@ -41,8 +41,8 @@ class KERNHead(RelationHead):
         super().__init__()
         self.spec, self.steps, width = spec, steps, node_dim or max(spec.pair_dim // 8, 32)
         counts = F.pad(triplet_counts(spec.statistics), (0, 1), value=1)
-        *classes, overlaps = torch.tensor(spec.statistics.overlaps).unbind(1)
-        counts[*classes, -1] += overlaps
+        subjects, objects, overlaps = torch.tensor(spec.statistics.overlaps).unbind(1)
+        counts[subjects, objects, -1] += overlaps
         self.register_buffer('prior', counts / counts.sum(2, keepdim=True), persistent=False)
         self.objects = ObjectFeature(spec, position_dim)
         self.object_graph = None

@@ -41,11 +41,12 @@ class DecoderLayer(nn.Module):
             cache.update(own=own[1:], memory=_heads(self.memory(memory), 2))
         else:
             cache['own'] = torch.cat([cache['own'], own[1:]], dim=3)
-        attended = F.scaled_dot_product_attention(own[0], *cache['own'], is_causal=first)
+        keys, values = cache['own']
+        attended = F.scaled_dot_product_attention(own[0], keys, values, is_causal=first)
         tokens = self._add(0, tokens, self.own_output(attended.transpose(1, 2).flatten(2)))
-        queries = _heads(self.query(tokens), 1)[0]
+        queries, (keys, values) = _heads(self.query(tokens), 1)[0], cache['memory']
         bias = padding[:, None, None].to(queries.dtype)
-        attended = F.scaled_dot_product_attention(queries, *cache['memory'], attn_mask=bias)
+        attended = F.scaled_dot_product_attention(queries, keys, values, attn_mask=bias)
         tokens = self._add(1, tokens, self.memory_output(attended.transpose(1, 2).flatten(2)))
         return self._add(2, tokens, self.feedforward(tokens))
 
