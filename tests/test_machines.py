@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from mmsgg.apis import run_training
 from mmsgg.config import load_config
 from mmsgg.io.checkpoint import Checkpoint
-from mmsgg.models.detectors.query import average_to_grid
+from mmsgg.models.features.pooling import average_to_grid
 from mmsgg.utils import InputError, hub
 
 from .helpers import CONFIG, ROOT, python, tiny_config, tiny_flags
@@ -41,7 +41,8 @@ runpy.run_path({str(ROOT / 'tools/train.py')!r}, run_name='__main__')
 @pytest.mark.parametrize('shape', [(15, 20), (3, 8), (1, 1)])
 def test_the_portable_pooling_equals_torchs(shape):
     maps = torch.randn(1, 2, *shape)
-    torch.testing.assert_close(average_to_grid(maps, 8), F.adaptive_avg_pool2d(maps, 8))
+    grid = average_to_grid(maps.permute(0, 2, 3, 1), 8).permute(0, 3, 1, 2)
+    torch.testing.assert_close(grid, F.adaptive_avg_pool2d(maps, 8))
 
 
 def test_hub_models_are_fetched_at_a_fixed_revision(monkeypatch):

@@ -47,7 +47,7 @@ def test_the_command_needs_only_a_photo(tmp_path):
 
 
 def test_given_boxes_load_no_other_model(model, monkeypatch):
-    monkeypatch.setattr(hub, '_load', None)
+    monkeypatch.setattr(hub, 'load_network', None)
     monkeypatch.setattr(word_vectors, '_sentence_encoder', None)
     assert triplets(model, BLANK, RIDER, NAMES) == {'person riding horse', 'person wearing hat'}
 

@@ -60,7 +60,7 @@ def test_the_model_section_wins_over_the_parts():
 
 def test_an_unknown_part_lists_the_known():
     with pytest.raises(
-        InputError, match='one of: conditional_detr, detr, layout, owlvit, resnet50'
+        InputError, match='one of: conditional_detr, detr, dinov2, layout, owlvit, resnet50'
     ):
         load_config(CONFIG, detector='yolo')
 

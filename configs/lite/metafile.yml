@@ -12,6 +12,9 @@ Models:
 - Name: lite_self_train_vg
   In Collection: Lite
   Config: configs/lite/lite_self_train_vg.py
+- Name: lite_visual_vg
+  In Collection: Lite
+  Config: configs/lite/lite_visual_vg.py
 - Name: lite_vg
   In Collection: Lite
   Config: configs/lite/lite_vg.py

@@ -1,7 +1,7 @@
 # Adapts the pretrained model to a dataset, whose classes and predicates may all be new.
 _base_ = [
     '../_base_/default.py',
-    '../_base_/detectors/owlvit.py',
+    '../_base_/detectors/zero_shot.py',
     '../_base_/models/openvocab.py',
     '../_base_/stages/plain.py',
 ]

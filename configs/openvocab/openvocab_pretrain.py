@@ -1,7 +1,7 @@
 # Makes the weights that ship with mmsgg. README.md beside this file describes the data.
 _base_ = [
     '../_base_/default.py',
-    '../_base_/detectors/owlvit.py',
+    '../_base_/detectors/zero_shot.py',
     '../_base_/models/openvocab.py',
     '../_base_/stages/publish.py',
 ]

@@ -88,13 +88,19 @@ def complete(cfg: Config) -> Config:
             f'The recipe of {cfg.filename} has other values for this head, which only '
             'mmsgg.config.load_config applies. Read the file with that, not with Config.fromfile.'
         )
+    if tree.get('load_from') == PRETRAINED_NAME:
+        tree['load_from'] = str(PRETRAINED)
+    # The shipped model holds no trained detector, so it takes the place of no stage.
+    supplied = {key for key, value in tree.items() if value and value != str(PRETRAINED)}
     stages: Tree = {}
     early = [name for key in EARLY_STAGES for name in tree.get(key, {})]
     # The last stage is what the config is for; given weights are then its start.
     last = [*early, *(name for name in tree['stages'] if name not in early)][-1:]
     for key, replacements in EARLY_STAGES.items():
         for name, stage in tree.pop(key, {}).items():
-            if name in last or not (reason := next(filter(tree.get, replacements), None)):
+            if name in last or not (
+                reason := next(filter(supplied.__contains__, replacements), None)
+            ):
                 stages[name] = stage
             elif any(o.startswith(f'stages.{name}.') for o in tree.get('given_options', ())):
                 raise InputError(f'Nothing reads stages.{name}, because {reason} skips that stage.')
@@ -103,8 +109,6 @@ def complete(cfg: Config) -> Config:
     tree['stages'] = {k: v for k, v in merged(stages, tree['stages']).items() if v is not None}
     if not tree['stages']:
         raise InputError(f'The config {cfg.filename} has no stage left to run.')
-    if tree.get('load_from') == PRETRAINED_NAME:
-        tree['load_from'] = str(PRETRAINED)
     if not tree.get('work_dir'):
         tree['work_dir'] = str(Path('work_dirs', Path(cfg.filename or 'run').stem))
     if imports := tree.get('custom_imports'):

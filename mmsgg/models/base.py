@@ -91,8 +91,12 @@ class BaseSceneGraphModel(BaseModel):
         self.detector.frozen = detector.get('frozen', True)
         if not isinstance(self.detector.frozen, bool):
             raise InputError(f'detector.frozen is {detector["frozen"]!r}, not True or False.')
-        if not self.detector.frozen and not any(True for _ in self.detector.parameters()):
-            raise InputError(f'detector.frozen is False, but {detector["type"]} has no weights.')
+        if not self.detector.frozen:
+            self.detector.unfreeze()
+            if not any(True for _ in self.detector.parameters()):
+                raise InputError(
+                    f'detector.frozen is False, but {detector["type"]} has no weights.'
+                )
         self.detector.lr_mult = detector.get('lr_mult', self.detector.lr_mult)
         self.detector.eval()
 

@@ -12,7 +12,7 @@ from mmsgg.utils import InputError
 from .background import foreground_probs
 from .base import BaseSceneGraphModel
 from .detections import label_nms
-from .detectors import Detector, MMDetDetector
+from .detectors import Detector
 from .task_modules.ranking import object_graphs
 
 
@@ -30,7 +30,6 @@ class DetectionModel(BaseSceneGraphModel):
     """Trains a detector alone, with its trunk unless frozen. It predicts no relations."""
 
     learns_from = 'boxes'
-    detector: MMDetDetector
 
     def __init__(self, task: str = 'sgdet', **options: Any) -> None:
         if task != 'sgdet':
@@ -51,13 +50,14 @@ class DetectionModel(BaseSceneGraphModel):
             self.detector.init_for_training()
 
     def train(self, mode: bool = True) -> Self:
-        """Set the mode of the mmdet network too, which a ``Detector`` keeps in evaluation mode."""
+        """Set the mode of the detector's parts too, which it keeps in evaluation mode itself."""
         super().train(mode)
-        self.detector.net.train(mode)
+        for part in self.detector.children():
+            part.train(mode)
         return self
 
     def loss_by_batch(self, batch: Batch) -> dict[str, Tensor]:
-        """Return the mmdet network's detection losses."""
+        """Return the detector's own losses."""
         return detection_losses(self.detector, batch)
 
     def forward_by_batch(self, batch: Batch) -> tuple[Tensor, ...]:

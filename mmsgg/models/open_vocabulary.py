@@ -21,11 +21,15 @@ TASKS = ('predcls', 'sgcls', 'sgdet')
 SAME_BOX = 0.9
 # About the prior of the commonest class. It is fixed, so that no score depends on the other names.
 COMMONEST = 5.0
+ADAPTED_THRESHOLD = 0.05
 
 
 @MODELS.register_module()
 class OpenVocabModel(SceneGraphModel):
-    """An :class:`OpenVocabHead` behind a detector that was not trained on the dataset's classes.
+    """An :class:`OpenVocabHead` behind a detector that finds classes by their names.
+
+    The two weights and the calibration are for a zero-shot detector. One that has been adapted to
+    the dataset has learned both preferences, and its scores are probabilities as they are.
 
     Args:
         prior_weight: The exponent on a class's frequency in annotations, by which the detector's
@@ -53,14 +57,24 @@ class OpenVocabModel(SceneGraphModel):
         self.register_buffer('calibration', torch.zeros(len(TASKS), 3))
 
     @property
+    def _adapted(self) -> bool:
+        return self.task != 'predcls' and self.detector.knows_dataset
+
+    @property
     def threshold(self) -> float:
         """The calibrated score from which a triplet is shown by default."""
-        return self.calibration[TASKS.index(self.task), 2].item()
+        return (
+            ADAPTED_THRESHOLD
+            if self._adapted
+            else self.calibration[TASKS.index(self.task), 2].item()
+        )
 
     def calibrated(self, scores: np.ndarray) -> np.ndarray:
         """From (k,) triplet scores to the probability that an annotator would list each."""
         slope, offset, _ = self.calibration[TASKS.index(self.task)].tolist()
-        return 1 / (1 + np.exp(-slope * np.log(scores.astype(float)) - offset)) if slope else scores
+        if self._adapted or not slope:
+            return scores
+        return 1 / (1 + np.exp(-slope * np.log(scores.astype(float)) - offset))
 
     def infer(self, batch: Batch, for_training: bool = False, keep: bool = False) -> Inference:
         """Score every pair, with the classes' prior applied to the detector's scores."""
@@ -69,6 +83,7 @@ class OpenVocabModel(SceneGraphModel):
         batch, prior = self.extract_feat(batch), self.relation_head.class_prior()
         prior = self.prior_weight * (prior - COMMONEST).clamp(max=0)
         if self.task == 'sgcls':
+            prior = prior * (not self._adapted)
             logits = batch.features['logits'] + torch.cat([prior, prior.new_zeros(1)])
             return super().infer(
                 replace(batch, features=batch.features | {'logits': logits}), for_training, keep
@@ -76,5 +91,7 @@ class OpenVocabModel(SceneGraphModel):
         found = super().infer(batch, for_training, keep)
         twins = iou(*batch.boxes[found.pairs].unbind(1)) >= SAME_BOX
         found.logits[twins, -1] = 30  # an object has no relation with itself
+        if self._adapted:
+            return found
         weights = prior[found.labels].exp() * area(batch.unit_boxes) ** self.area_weight
         return found._replace(scores=found.scores * weights)

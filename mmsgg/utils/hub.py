@@ -13,6 +13,7 @@ PRETRAINED_NAME = 'mmsgg::openvocab'
 # The commits of the default models, so that a change on the hub changes no result.
 REVISIONS = {
     'facebook/detr-resnet-50': '1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b',
+    'facebook/dinov2-small': 'ed25f3a31f01632728cabb09d1542f84ab7b0056',
     'google/owlvit-base-patch32': 'cbc355fb364588351c5d51c7f74465e8e7ec6f72',
     'sentence-transformers/all-MiniLM-L6-v2': '1110a243fdf4706b3f48f1d95db1a4f5529b4d41',
     'timm/resnet50.a1_in1k': '767268603ca0cb0bfe326fa87277f19c419566ef',

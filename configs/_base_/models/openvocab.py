@@ -1,7 +1,7 @@
 model = dict(
     type='OpenVocabModel',
     task='predcls',
-    features=dict(type='CompactFeatures', pair_dim=0),
+    features=dict(_delete_=True, type='CompactFeatures', pair_dim=0),
     word_vectors=dict(type='SentenceVectors', dim=384),
     relation_head=dict(
         type='OpenVocabHead', object_width=384, pair_width=256, dropout=0.1, word_noise=0.6

@@ -33,6 +33,8 @@ class Detector(nn.Module):
     channels: dict[str, int]
     #: False if the outputs are too large to keep. It then runs in every step.
     cached: bool = True
+    #: Whether its class scores have been trained on the dataset's annotations.
+    knows_dataset: bool = True
     #: False if it trains with the head. The model sets it, from its config.
     frozen: bool = True
     #: Its share of the learning rate then: the head's rate would undo pretraining.
@@ -52,6 +54,13 @@ class Detector(nn.Module):
     def settings(self) -> object:
         """Return, as JSON values, what decides the outputs besides config, weights and code."""
         return None
+
+    def unfreeze(self) -> None:
+        """Get ready to be trained. A detector that only names its network must hold it now."""
+
+    def init_for_training(self) -> None:
+        """Give it the weights from which a ``DetectorStage`` starts."""
+        self.init_weights()
 
     def init_weights(self) -> None:
         """Load pretrained weights. Not called when a checkpoint supplies them."""

@@ -9,6 +9,7 @@ from mmsgg.registry import MODELS
 from mmsgg.utils import InputError
 
 from ..background import best_foreground, with_background
+from ..features.pooling import average_to_grid
 from ..task_modules.matching import assign, box_cost
 from .adapter import MMDetDetector
 from .mmdet_net import data_sample
@@ -67,19 +68,8 @@ class QueryDetector(MMDetDetector):
         return outputs | {
             'objects': decoded['hidden_states'][-1][0][queries],
             'logits': logits[queries],
-            'map': average_to_grid(image_map, MAP_SIZE).permute(0, 2, 3, 1),
+            'map': average_to_grid(image_map.permute(0, 2, 3, 1), MAP_SIZE),
         }
-
-
-def average_to_grid(maps: Tensor, size: int) -> Tensor:
-    """Like ``adaptive_avg_pool2d``, which Apple's MPS has only for sides that ``size`` divides."""
-
-    def shares(length: int) -> Tensor:
-        bins, cells = (torch.arange(n, device=maps.device) for n in (size, length))
-        starts, ends = bins[:, None] * length // size, -(-(bins[:, None] + 1) * length // size)
-        return (((cells >= starts) & (cells < ends)) / (ends - starts)).to(maps.dtype)
-
-    return shares(maps.size(2)) @ maps @ shares(maps.size(3)).T
 
 
 def assign_queries(found: Tensor, given: Tensor) -> Tensor:

@@ -2,5 +2,13 @@ from .base import FeatureExtractor, Features
 from .compact import CompactFeatures
 from .frozen import FrozenFeatures
 from .full import FullFeatures
+from .regions import RegionFeatures
 
-__all__ = ['CompactFeatures', 'FeatureExtractor', 'Features', 'FrozenFeatures', 'FullFeatures']
+__all__ = [
+    'CompactFeatures',
+    'FeatureExtractor',
+    'Features',
+    'FrozenFeatures',
+    'FullFeatures',
+    'RegionFeatures',
+]

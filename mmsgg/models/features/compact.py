@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -43,7 +44,8 @@ class CompactFeatures(FeatureExtractor):
     ) -> None:
         super().__init__()
         needed = ['objects', 'map'] if pair_dim else ['objects']
-        visual = bool(channels.keys() - {'logits'})
+        classifies = not labels_given and 'logits' not in channels
+        visual = bool(channels.keys() - {'logits'}) and bool(object_dim or pair_dim or classifies)
         if visual and not set(needed) <= channels.keys():
             raise InputError(
                 f'CompactFeatures needs the outputs {" and ".join(needed)}; the detector has '
@@ -59,13 +61,13 @@ class CompactFeatures(FeatureExtractor):
             )
         self.crops = self.project = self.classify = self.regions = None
         if visual:
-            self.crops = _Standardise(channels['objects'])
+            self.crops = Standardise(channels['objects'])
             self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
         if visual and pair_dim:
             self.regions = nn.Sequential(
-                _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
+                Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
             )
-        if not labels_given and 'logits' not in channels:
+        if classifies:
             self.classify = nn.Linear(channels['objects'], with_background(num_classes))
 
     def forward(self, batch: Batch) -> Features:
@@ -81,7 +83,11 @@ class CompactFeatures(FeatureExtractor):
             probs = logits.detach().softmax(1)
             if batch.labels is not None:
                 losses['loss_classifier'] = F.cross_entropy(logits, batch.labels)
-        return Features(objects, probs, partial(self._pair_features, batch), losses)
+        return Features(objects, probs, self.pair_features(batch), losses)
+
+    def pair_features(self, batch: Batch) -> Callable[[Tensor], Tensor]:
+        """Return the function from (m, 2) pairs of the batch to their (m, pair_dim) features."""
+        return partial(self._pair_features, batch)
 
     def _pair_features(self, batch: Batch, pairs: Tensor) -> Tensor:
         if not self.pair_dim:
@@ -98,7 +104,7 @@ class CompactFeatures(FeatureExtractor):
         return self.pair_output(hidden)
 
 
-class _Standardise(BatchNorm):
+class Standardise(BatchNorm):
     """Centres each channel and scales the whole vector to about unit length, whatever its width."""
 
     def __init__(self, channels: int) -> None:

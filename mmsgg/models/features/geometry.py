@@ -25,6 +25,12 @@ def intersection(a: Tensor, b: Tensor) -> Tensor:
     return torch.cat([a[..., :2].maximum(b[..., :2]), a[..., 2:].minimum(b[..., 2:])], dim=-1)
 
 
+def contact(a: Tensor, b: Tensor, margin: float) -> Tensor:
+    """Return (m, 4) where boxes touch: their intersection or the gap between them, widened."""
+    lower, upper = intersection(a, b).chunk(2, dim=1)
+    return torch.cat([lower.minimum(upper) - margin, lower.maximum(upper) + margin], dim=1)
+
+
 def overlap(a: Tensor, b: Tensor) -> Tensor:
     """Return (m,) whether the boxes share any area. Touching does not count."""
     lower, upper = a.maximum(b), a.minimum(b)

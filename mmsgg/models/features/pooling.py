@@ -3,6 +3,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 
+def average_to_grid(maps: Tensor, size: int) -> Tensor:
+    """Average (B, h, w, C) maps to (B, size, size, C).
+
+    This is ``adaptive_avg_pool2d``, which Apple's MPS has only for sides that ``size`` divides.
+    """
+
+    def shares(length: int) -> Tensor:
+        bins, cells = (torch.arange(n, device=maps.device) for n in (size, length))
+        starts, ends = bins[:, None] * length // size, -(-(bins[:, None] + 1) * length // size)
+        return (((cells >= starts) & (cells < ends)) / (ends - starts)).to(maps.dtype)
+
+    planes = maps.permute(0, 3, 1, 2)
+    return (shares(maps.size(1)) @ planes @ shares(maps.size(2)).T).permute(0, 2, 3, 1)
+
+
 def pool_regions(maps: Tensor, images: Tensor, boxes: Tensor) -> Tensor:
     """Average maps over boxes, weighing each cell by the area that the box covers.
 

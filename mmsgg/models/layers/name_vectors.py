@@ -51,6 +51,20 @@ class NameVectors(nn.Module):
         return self.table
 
 
+class NameWeights(NameVectors):
+    """A trained (C, dim) table for the classes. Its rows are kept by name; a new name has zeros."""
+
+    def __init__(self, vocabulary: Vocabulary, dim: int) -> None:
+        super().__init__(vocabulary, 'classes', dim, lambda names: torch.zeros(len(names), dim), '')
+        zeros = self.table
+        del self.table
+        self.table = nn.Parameter(zeros)
+
+    def forward(self) -> Tensor:
+        """Return the (C, dim) weights."""
+        return self.table
+
+
 def _mark_unchecked(module: NameVectors, _: object) -> None:
     module._complete = False
 

@@ -1,0 +1,12 @@
+# The lite model that looks at each pair, and labels objects from their names.
+_base_ = [
+    '../_base_/default_lite.py',
+    '../_base_/detectors/owlvit.py',
+    '../_base_/models/lite.py',
+    '../_base_/stages/plain.py',
+]
+
+model = dict(
+    features=dict(_delete_=True, type='RegionFeatures', object_dim=32, visual_gain=1),
+    relation_head=dict(visual_noise=0),
+)
