@@ -41,6 +41,9 @@ def test_a_config_trains_and_predicts(config, task, sample_root, tmp_path):
     cfg.stages.pop('publish', None)  # it needs photos; test_open_vocabulary.py has it
     if 'pretrain_encoder' in cfg.stages:  # after one step, no detection is confident
         cfg.stages.pretrain_encoder.pretraining.min_confidence = 1e-4
+    if config.parent.name == 'detectors':  # their sizes are for real networks
+        cfg.detector.image_size = [120, 160]
+        cfg.detector.net.train_cfg.rpn_proposal = dict(nms_pre=50, max_per_img=50)
     scores = run_training(cfg)
     assert ('mAP' in scores) == (cfg.model.task == 'sgdet')
     saved = Checkpoint.read(tmp_path / 'model.safetensors')
