@@ -30,7 +30,17 @@ from mmsgg.structures import Sample, Statistics
 from mmsgg.utils import InputError
 
 from .engine.test_training import first_runner
-from .helpers import ROOT, graph, graph_set, random_graph, tiny_config, vocabulary
+from .helpers import (
+    HEADS,
+    ROOT,
+    batch_of,
+    build_model,
+    graph,
+    graph_set,
+    random_graph,
+    tiny_config,
+    vocabulary,
+)
 from .models.test_query_detectors import CONDITIONAL
 
 GLOVE = dict(type='GloveWordVectors', dim=200)
@@ -80,13 +90,9 @@ RECIPES = {
     },
     ('resample_bgnn_vg.py', 'x101', 'sgdet'): {
         'ST run_shell/bgnn/sgdet/bilvl/pretrain.sh': {
-            'model.refine_labels': False,
             'model.frequency_bias.in_training': True,
             'default_hooks.checkpoint.watch': 'R@100',
         }
-    },
-    ('hetsgg_itrans_gsl_vg.py', 'x101', 'sgdet'): {
-        'ST run_shell/hetsgg/sgdet/ie_trans/train_stsgg.sh': {'model.refine_labels': False}
     },
     ('plain_penet_vg.py', 'x101', 'predcls'): {
         'VL-Group/PENET scripts/train.sh': {
@@ -170,9 +176,19 @@ def test_a_recipe_has_the_values_of_its_sources(case):
     assert {key: get_at(stage, key.split('.')) for key in expected} == expected
 
 
-@pytest.mark.parametrize(('config', 'task'), [('bgnn_vg.py', 'sgcls'), ('motif_vg.py', 'sgdet')])
-def test_labels_are_refined_wherever_the_reference_does(config, task):
-    assert model_config(load_config(config, task, detector='x101')).get('refine_labels', True)
+@pytest.mark.parametrize('head', ['bgnn', 'hetsgg'])
+def test_bgnn_and_hetsgg_train_on_the_detectors_labels_in_sgdet(head):
+    # ST run_shell/{bgnn,hetsgg}/sgdet: OBJECT_CLASSIFICATION_REFINE and REL_OBJ_MULTI_TASK_LOSS are
+    # False, and the predictors then read the detector's pred_labels.
+    recipe = model_config(load_config(HEADS[head], 'sgdet', detector='x101'))
+    options = {'model.refine_labels': recipe.get('refine_labels', True)}
+    model, outputs = build_model('sgdet', options=options, config=HEADS[head]), []
+    model.relation_head.register_forward_hook(lambda _, __, output: outputs.append(output))
+    boxes = [[0, 0, 40, 40], [30, 30, 90, 90]]
+    batch = batch_of([graph(boxes, [0, 1], [0, 1, 0])], [graph(boxes, [2, 2], [])])
+    batch.features['logits'][:, 2] += 20
+    assert 'loss_object' not in model.loss_by_batch(batch)
+    assert outputs[0].object_labels.tolist() == [2, 2]
 
 
 @pytest.mark.parametrize(

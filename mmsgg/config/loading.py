@@ -120,12 +120,12 @@ def complete(cfg: Config) -> Config:
 
 
 def _cases_for(model: Tree, tree: Tree) -> list[Tree]:
-    """Return the values of those ``recipe_cases`` that name the model's head and task."""
-    head, task = get_at(model, ['relation_head', 'type']), model.get('task')
+    """Return the values of those ``recipe_cases`` that name the model's head."""
+    head = get_at(model, ['relation_head', 'type'])
     return [
-        {key: value for key, value in case.items() if key not in ('heads', 'tasks')}
+        {key: value for key, value in case.items() if key != 'heads'}
         for case in tree.get('recipe_cases') or ()
-        if head in case.get('heads', [head]) and task in case.get('tasks', [task])
+        if head in case['heads']
     ]
 
 

@@ -49,11 +49,9 @@ model_defaults = dict(
 )
 overlapping_statistics = True
 
-# Where the recipe depends on the head or the task.
+# Where the recipe depends on the head. BGNN and HetSGG need no case to keep the detector's
+# labels in SGDet; refine_labels=False would train them on the true ones.
 recipe_cases = [
-    dict(
-        heads=['BGNNHead', 'HetSGGHead'], tasks=['sgdet'], model_defaults=dict(refine_labels=False)
-    ),
     # The rate of its pretraining is for a batch of its own.
     dict(heads=['SePiRHead'], auto_scale_lr=dict(enable=False)),
     # The figures of these three come from their own code, which has other schedules and flips.
