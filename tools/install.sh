@@ -30,7 +30,9 @@ extras=${1:+onnx,$1}
 if ! "$python" -m pip show --quiet mmcv 2>/dev/null; then
     extras="mmcv-lite${extras:+,$extras}"
 fi
-"$python" -m pip install --editable ".${extras:+[$extras]}" ${1:+--requirement requirements/docs.txt}
+# The tests import a small part of the libraries, which Python then compiles as it goes.
+"$python" -m pip install --editable ".${extras:+[$extras]}" \
+    ${1:+--no-compile --requirement requirements/docs.txt}
 
 # OpenCV's usual build needs libGL and glib, which slim machines lack.
 if ! "$python" -c 'import cv2' 2>/dev/null; then

@@ -4,6 +4,8 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# The tests start many processes, and each would compile every module again.
+unset PYTHONDONTWRITEBYTECODE
 bash tools/install.sh tests
 .venv/bin/ruff check .
 .venv/bin/ruff format --check .
