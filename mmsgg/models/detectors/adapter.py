@@ -66,7 +66,7 @@ class MMDetDetector(Detector):
         raise InputError(
             "This detector needs weights for the dataset's classes. Pass --cfg-options "
             'detector_from=FILE, with a file from tools/import_checkpoint.py or the '
-            'model.safetensors of a config in configs/detectors. See docs/detectors.md.'
+            'model.safetensors of a config in configs/detectors. See docs/reproducing.md.'
         )
 
     @torch.no_grad()
