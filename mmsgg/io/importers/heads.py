@@ -92,7 +92,7 @@ def motif(theirs: Weights) -> Weights:
 
 def causal_motif(theirs: Weights) -> Weights:
     """Return the weights of ``ImportedCausalHead``, with the running means that TDE needs."""
-    ours = {}
+    ours: Weights = {}
     for mean, cause in CAUSES.items():
         # The reference uses its means as they are, without a correction for their start at 0.
         ours |= {f'{cause}.mean': theirs.pop(mean)[None], f'{cause}.filled': torch.ones(1, 1)}
