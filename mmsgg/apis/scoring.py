@@ -109,7 +109,9 @@ def score_model(
     metrics = as_list(cfg.to_dict()['test_evaluator'])
     if cfg.model.task == 'sgdet' and all(one['type'] != 'DetectionMetric' for one in metrics):
         metrics.append(dict(type='DetectionMetric'))
-    cfg.test_evaluator = metrics + [dict(type='PredictionWriter', out_file=out)] * bool(out)
+    vrd = any(one.get('vrd') for one in metrics)
+    writer = dict(type='PredictionWriter', out_file=out, given_pairs=vrd)
+    cfg.test_evaluator = metrics + [writer] * bool(out)
     # The logger would print every predicate's recall on one line.
     cfg.default_hooks.logger = None
     # These need a train loop, and the file holds the averaged weights already.

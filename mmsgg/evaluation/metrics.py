@@ -4,6 +4,7 @@ mmengine gathers results by interleaving the ranks, so each image must add exact
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from mmengine.evaluator import BaseMetric
@@ -82,17 +83,24 @@ class DetectionMetric(BaseMetric):
 
 @METRICS.register_module()
 class PredictionWriter(BaseMetric):
-    """A metric that saves the predictions in the file format that ``tools/evaluate.py`` reads."""
+    """A metric that saves the predictions in the file format that ``tools/evaluate.py`` reads.
+
+    Args:
+        given_pairs: Save the scores of the annotated pairs too. They show which pairs those are.
+    """
 
     default_prefix = ''
 
-    def __init__(self, out_file: str) -> None:
+    def __init__(self, out_file: str, given_pairs: bool = False) -> None:
         super().__init__()
-        self.out_file = out_file
+        self.out_file, self.given_pairs = out_file, given_pairs
 
     def process(self, data_batch: Any, data_samples: Sequence[Any]) -> None:
         """Keep each image's id and predicted graph."""
-        self.results.extend((sample['img_id'], graph_of(sample, 'pred')) for sample in data_samples)
+        for sample in data_samples:
+            graph = graph_of(sample, 'pred')
+            graph = graph if self.given_pairs else replace(graph, given_pairs=None)
+            self.results.append((sample['img_id'], graph))
 
     def compute_metrics(self, results: list[Any]) -> Scores:
         """Write the predictions of all ranks to ``out_file``, and return no scores."""

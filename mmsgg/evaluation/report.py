@@ -67,7 +67,8 @@ def _vrd_note(scores: Scores) -> str | None:
         return 'The boxes were given, so only vrd-pred compares with published VRD figures.'
     return (
         'There is no vrd-pred score: it needs the scores of all annotated pairs, whatever their '
-        'rank. A test in PredCls has them, and tools/test.py --out saves them as "given_pairs".'
+        'rank. A test in PredCls has them; with test_evaluator.vrd=True, tools/test.py --out '
+        'saves them as "given_pairs".'
     )
 
 
