@@ -6,7 +6,4 @@ _base_ = [
     '../_base_/stages/plain.py',
 ]
 
-model = dict(
-    features=dict(_delete_=True, type='RegionFeatures', object_dim=32, visual_gain=1),
-    relation_head=dict(visual_noise=0),
-)
+model = dict(features=dict(object_dim=32, region_dim=16))

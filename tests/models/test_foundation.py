@@ -173,3 +173,16 @@ def test_later_stages_keep_the_adapted_detector(config, task, small_owl, sample_
         (found,) = model(noise(tmp_path / 'a.png', 0), classes='kite, cup', raw=True)
         assert set(found['label_names']) <= {'kite', 'cup'}
         assert len(found['labels']) == 9
+
+
+def test_lite_learns_the_predicates_that_only_pixels_tell(tmp_path):
+    options = {
+        'dataset.images': [160, 4, 60],
+        'train_cfg.max_iters': 150,
+        'train_cfg.validations': 1,
+        'train_dataloader.batch_size': 16,
+    }
+    scores = run_training(tiny_config(tmp_path, tmp_path / 'run', options, 'lite_visual_vg.py'))
+    # From boxes and labels, the recalls of such a pair add up to about 100.
+    assert scores['R@20/behind'] + scores['R@20/in front of'] > 160
+    assert scores['R@20/lights'] + scores['R@20/above'] > 160

@@ -1,7 +1,7 @@
 # OWL-ViT, which finds any classes by their names and downloads itself (613 MB). Each image passes
 # through it once, and a first stage adapts its scores to the dataset.
 detector = dict(type='AdaptedOwl', source='google/owlvit-base-patch32')
-features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.2)
+features = dict(type='CompactFeatures', object_dim=64, pair_dim=256, visual_gain=0.25)
 head_defaults = dict(
     hidden_dim=96,
     position_dim=32,

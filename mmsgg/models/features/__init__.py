@@ -2,13 +2,5 @@ from .base import FeatureExtractor, Features
 from .compact import CompactFeatures
 from .frozen import FrozenFeatures
 from .full import FullFeatures
-from .regions import RegionFeatures
 
-__all__ = [
-    'CompactFeatures',
-    'FeatureExtractor',
-    'Features',
-    'FrozenFeatures',
-    'FullFeatures',
-    'RegionFeatures',
-]
+__all__ = ['CompactFeatures', 'FeatureExtractor', 'Features', 'FrozenFeatures', 'FullFeatures']

@@ -14,6 +14,7 @@ from ..ops.batch_norm import BatchNorm
 from .base import FeatureExtractor, Features, class_probs
 from .geometry import PAIR_CODE_DIM, intersection, pair_code, union
 from .pooling import pool_regions
+from .regions import REGIONS, region_features
 
 
 @MODELS.register_module()
@@ -26,7 +27,10 @@ class CompactFeatures(FeatureExtractor):
 
     Args:
         channels: The widths of the detector's outputs.
-        pair_dim: With 0 there are no pair features, and no map is needed.
+        pair_dim: With 0 there is no such MLP.
+        region_dim: With ``pair_dim=0``, the map is projected to so many channels, and a pair's
+            features are their averages over its subject, object, union and contact zone. So few
+            values are quick to pool, and hard to tell the training images apart by.
         visual_gain: Scales the visual features on the way to the head. Below 1, pixels are learned
             more slowly than labels and geometry, and so overfit a small dataset less.
         classifier_gain: Scales the visual features on the way to the SGCls classifier.
@@ -39,13 +43,17 @@ class CompactFeatures(FeatureExtractor):
         labels_given: bool,
         pair_dim: int,
         object_dim: int = 0,
+        region_dim: int = 0,
         visual_gain: float = 1.0,
         classifier_gain: float = 1.0,
     ) -> None:
         super().__init__()
-        needed = ['objects', 'map'] if pair_dim else ['objects']
+        if pair_dim and region_dim:
+            raise InputError('CompactFeatures takes pair_dim or region_dim. Set one of them to 0.')
+        needed = ['objects', 'map'] if pair_dim or region_dim else ['objects']
         classifies = not labels_given and 'logits' not in channels
-        visual = bool(channels.keys() - {'logits'}) and bool(object_dim or pair_dim or classifies)
+        wanted = any((object_dim, pair_dim, region_dim, classifies))
+        visual = wanted and bool(channels.keys() - {'logits'})
         if visual and not set(needed) <= channels.keys():
             raise InputError(
                 f'CompactFeatures needs the outputs {" and ".join(needed)}; the detector has '
@@ -59,16 +67,21 @@ class CompactFeatures(FeatureExtractor):
             self.pair_output = nn.Sequential(
                 nn.ReLU(), nn.Linear(pair_dim, pair_dim), nn.ReLU(), nn.Linear(pair_dim, pair_dim)
             )
-        self.crops = self.project = self.classify = self.regions = None
+        self.crops = self.project = self.classify = self.regions = self.reduce = None
         if visual:
-            self.crops = Standardise(channels['objects'])
+            self.crops = _Standardise(channels['objects'])
             self.project = nn.Sequential(nn.Linear(channels['objects'], object_dim), nn.ReLU())
         if visual and pair_dim:
             self.regions = nn.Sequential(
-                Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
+                _Standardise(2 * channels['map']), nn.Linear(2 * channels['map'], pair_dim)
             )
         if classifies:
             self.classify = nn.Linear(channels['objects'], with_background(num_classes))
+        if visual and region_dim:
+            self.pair_dim = REGIONS * region_dim
+            self.reduce = nn.Sequential(
+                _Standardise(channels['map']), nn.Linear(channels['map'], region_dim, bias=False)
+            )
 
     def forward(self, batch: Batch) -> Features:
         """Project the object features, and classify them if neither labels nor logits exist."""
@@ -83,11 +96,14 @@ class CompactFeatures(FeatureExtractor):
             probs = logits.detach().softmax(1)
             if batch.labels is not None:
                 losses['loss_classifier'] = F.cross_entropy(logits, batch.labels)
-        return Features(objects, probs, self.pair_features(batch), losses)
+        return Features(objects, probs, self._of_pairs(batch), losses)
 
-    def pair_features(self, batch: Batch) -> Callable[[Tensor], Tensor]:
-        """Return the function from (m, 2) pairs of the batch to their (m, pair_dim) features."""
-        return partial(self._pair_features, batch)
+    def _of_pairs(self, batch: Batch) -> Callable[[Tensor], Tensor]:
+        if self.reduce is None:
+            return partial(self._pair_features, batch)
+        cells = batch.features['map'].float()
+        maps = self.reduce(cells.flatten(0, 2)).unflatten(0, cells.shape[:3])
+        return region_features(batch, self.visual_gain * maps)
 
     def _pair_features(self, batch: Batch, pairs: Tensor) -> Tensor:
         if not self.pair_dim:
@@ -104,7 +120,7 @@ class CompactFeatures(FeatureExtractor):
         return self.pair_output(hidden)
 
 
-class Standardise(BatchNorm):
+class _Standardise(BatchNorm):
     """Centres each channel and scales the whole vector to about unit length, whatever its width."""
 
     def __init__(self, channels: int) -> None:
