@@ -41,10 +41,12 @@ def run_training(cfg: Config, split: str = 'test', store: StageStore | None = No
     from mmsgg.engine.stages import check_stages, is_scored, run_stages
     from mmsgg.engine.work_dir import MODEL, WorkDir, continue_as_begun, locked
     from mmsgg.io.checkpoint import Checkpoint
+    from mmsgg.papers.files import check_word_vectors
     from mmsgg.visualization.report import write_report
 
     continue_as_begun(cfg)
     check_stages(cfg)
+    check_word_vectors(cfg)
     dataset = dataset.divided_by_position() if cfg.get('splits_by_position') else dataset
     _check_splits(cfg, dataset, scored := is_scored(cfg))
     _check_self_training(cfg)

@@ -18,7 +18,7 @@ from mmsgg.utils.files import file_digest, source_digest
 
 SETTINGS = (
     *('stages', 'train_cfg', 'optim_wrapper', 'param_scheduler', 'auto_scale_lr', 'randomness'),
-    *('detector_from', 'encoder_from', 'train_relations', 'unlabelled'),
+    *('detector_from', 'encoder_from', 'train_relations', 'unlabelled', 'overlapping_statistics'),
     *('train_pipeline', 'test_pipeline', 'custom_hooks', 'val_evaluator'),
 )
 START_FILES = ('load_from', 'detector_from', 'encoder_from', 'train_relations')

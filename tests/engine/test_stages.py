@@ -187,6 +187,6 @@ def test_comparing_skips_finished_runs_and_refuses_changed_ones(sample_root, tmp
     assert (tmp_path / 'table.md').read_text().strip() == table
     a, b = sorted(json.loads(f.read_text())['R@20'] for f in tmp_path.glob('plain/*/metrics.json'))
     cells = [cell.strip() for cell in table.splitlines()[2].split('|')[1:-1]]
-    assert cells == ['plain', '2', f'{(a + b) / 2:.1f} ({a:.1f}-{b:.1f})']
+    assert cells == ['plain', '2', f'{(a + b) / 2:.1f} ± {(b - a) / 2**0.5:.1f}']
     with pytest.raises(InputError, match='max_iters was 3 and is now 4'):
         compare(configs(4), [1], tmp_path)

@@ -7,17 +7,19 @@ import transformers
 from PIL import Image
 
 from mmsgg.apis import SceneGraphInferencer, run_training
+from mmsgg.config import load_config
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.models.detectors import AdaptedOwl, BackboneDetector
 from mmsgg.models.detectors.candidates import Candidates
 from mmsgg.models.detectors.owl import OwlTokens, class_logits
 from mmsgg.models.features.geometry import contact
+from mmsgg.models.features.regions import region_features
 from mmsgg.structures import Vocabulary
 from mmsgg.structures.batch import Batch
 from mmsgg.utils import InputError
 from mmsgg.utils.hub import load_pretrained
 
-from ..helpers import assert_learned, noise, tiny_config
+from ..helpers import assert_learned, batch_of, graph, noise, tiny_config
 
 SMALL = dict(hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=16)
 SHORT = {'dataset.images': [12, 4, 4], 'train_cfg.max_iters': 3, 'train_cfg.validations': 1}
@@ -81,6 +83,13 @@ def test_the_contact_zone_is_the_overlap_or_the_gap():
     a = torch.tensor([[0.0, 0, 4, 4]] * 2)
     b = torch.tensor([[2.0, 3, 9, 9], [1, 6, 2, 8]])
     assert contact(a, b, 1).tolist() == [[1, 2, 5, 5], [0, 3, 3, 7]]
+
+
+def test_a_pair_is_pooled_over_both_boxes_their_union_and_the_gap():
+    batch = batch_of([graph([[0, 0, 25, 100], [75, 0, 100, 100]], [0, 1], [])])
+    columns = torch.tensor([1.0, 2, 4, 9]).view(1, 1, 4, 1)
+    (row,) = region_features(batch, columns)(torch.tensor([[1, 0]])).tolist()
+    assert row == pytest.approx([9, 1, 4, (0.02 * 1 + 0.25 * 6 + 0.02 * 9) / 0.54])
 
 
 def test_candidates_are_suppressed_within_a_class_and_vote_for_their_box():
@@ -175,14 +184,13 @@ def test_later_stages_keep_the_adapted_detector(config, task, small_owl, sample_
         assert len(found['labels']) == 9
 
 
+@pytest.mark.slow
 def test_lite_learns_the_predicates_that_only_pixels_tell(tmp_path):
-    options = {
-        'dataset.images': [160, 4, 60],
-        'train_cfg.max_iters': 150,
-        'train_cfg.validations': 1,
-        'train_dataloader.batch_size': 16,
-    }
-    scores = run_training(tiny_config(tmp_path, tmp_path / 'run', options, 'lite_visual_vg.py'))
+    options = {'dataset.data_root': str(tmp_path), 'cache_dir': str(tmp_path / 'cache')}
+    options['work_dir'] = str(tmp_path / 'run')
+    cfg = load_config('lite_visual_vg.py', dataset='sample', detector='tiny', options=options)
+    scores = run_training(cfg)
     # From boxes and labels, the recalls of such a pair add up to about 100.
     assert scores['R@20/behind'] + scores['R@20/in front of'] > 160
     assert scores['R@20/lights'] + scores['R@20/above'] > 160
+    assert scores['R@20/tied to'] + scores['R@20/above'] > 120
