@@ -70,7 +70,10 @@ def test_a_config_is_what_its_name_says(config):
     if config.parent.name not in ('baselines', 'stsgg'):
         return
     model = model_config(stage_config(cfg, list(cfg.stages)[-1]))
-    assert model['relation_head']['type'].lower().removeprefix('imported').removesuffix('head') in words
+    assert (
+        model['relation_head']['type'].lower().removeprefix('imported').removesuffix('head')
+        in words
+    )
     assert (model.get('neck', {}).get('type') == 'GSL') == ('gsl' in words)
     assert set(model.get('debiasers', ())) == set().union(*(DEBIASERS.get(w, ()) for w in words))
     assert ('correct_noisy' in cfg.stages) == ('nice' in words)

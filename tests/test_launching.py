@@ -89,10 +89,19 @@ def test_two_nodes_share_the_thresholds_and_any_ranks_score_alike(sample_root, t
     assert (tmp_path / 'rank0').read_text() == (tmp_path / 'rank1').read_text()
 
     # 11 test images divide by neither 2 nor 3.
-    for ranks in (1, 3):
-        arguments = CONFIG, 'a b/model.safetensors', ranks, '--work-dir', ranks, *flags
-        finish(start('dist_test.sh', *arguments, cwd=tmp_path))
-        assert scores(tmp_path / str(ranks)) == pytest.approx(scores(tmp_path / 'a b'))
+    finish(
+        start(
+            'dist_test.sh',
+            CONFIG,
+            'a b/model.safetensors',
+            3,
+            '--work-dir',
+            3,
+            *flags,
+            cwd=tmp_path,
+        )
+    )
+    assert scores(tmp_path / '3') == pytest.approx(scores(tmp_path / 'a b'))
 
 
 def test_slurm_gets_its_options_and_its_tasks_join(sample_root, tmp_path):

@@ -200,7 +200,11 @@ def test_the_sampler_starts_anywhere():
 
 @pytest.mark.parametrize(
     ('flags', 'least', 'most'),
-    [({}, 80, 100), ({'task': 'sgcls'}, 70, 100), ({'detector': 'layout'}, 45, 80)],
+    [
+        ({}, 80, 100),
+        pytest.param({'task': 'sgcls'}, 70, 100, marks=pytest.mark.slow),
+        ({'detector': 'layout'}, 45, 80),
+    ],
 )
 def test_the_sample_is_learned_and_needs_pixels(sample_root, tmp_path, flags, least, most):
     options = {
