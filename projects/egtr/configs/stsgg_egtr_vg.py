@@ -1,0 +1,2 @@
+# EGTR + ST-SGG.
+_base_ = ['egtr_vg.py', 'mmsgg::_base_/stages/stsgg.py']
