@@ -26,7 +26,7 @@ class AttentionDetr(AdaptedDetr):
             not scaled, and then ``objects`` in both roles.
     """
 
-    tasks = ('sgdet',)
+    tasks = ('sgdet',)  # type: ignore[assignment]
 
     def describe_outputs(self) -> dict[str, int]:
         """Return the widths of the outputs."""
