@@ -47,6 +47,15 @@ Models:
 - Name: sepir_labels5_vg
   In Collection: SePiR
   Config: configs/sepir/limited/sepir_labels5_vg.py
+- Name: probe_pretrained_vg
+  In Collection: SePiR
+  Config: configs/sepir/probes/probe_pretrained_vg.py
+- Name: probe_random_vg
+  In Collection: SePiR
+  Config: configs/sepir/probes/probe_random_vg.py
+- Name: probe_raw_vg
+  In Collection: SePiR
+  Config: configs/sepir/probes/probe_raw_vg.py
 - Name: sepir_resample_vg
   In Collection: SePiR
   Config: configs/sepir/sepir_resample_vg.py

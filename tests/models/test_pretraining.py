@@ -1,18 +1,21 @@
 import os
+from functools import cache
+from itertools import permutations
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.nn import functional as F
 
-from mmsgg.config import load_config
+from mmsgg.config import load_config, model_config
 from mmsgg.models import SoftmaxFocalLoss
 from mmsgg.models.layers.relation_encoder import RelationEncoder
 from mmsgg.models.pretraining import EncoderPretraining, MoCo, SimCLR
 from mmsgg.models.pretraining.bank import FeatureBank, Objects
 from mmsgg.models.pretraining.model import collapse_measures
+from mmsgg.models.task_modules.pairs import all_pairs
 from mmsgg.utils import InputError
 
 from ..helpers import DEVICES, HEADS, batch_of, build_model, graph, python, statistics, vocabulary
@@ -42,6 +45,9 @@ def pretraining(pretrainer='SimCLR'):
     return EncoderPretraining(dict(type=pretrainer), 16, task='sgdet', detector=detector, **meta)
 
 
+selector = cache(pretraining)
+
+
 def detections(*rows):
     """Two equal images, from rows of (x, label, score)."""
     found = graph([[x, 0, x + 10, 10] for x, *_ in rows], [0] * len(rows), [])
@@ -56,6 +62,27 @@ def test_duplicates_merge_and_unsure_pairs_are_cut():
     pairs = pretraining().select(batch)[1].tolist()
     first = [[1, 2], [1, 3], [2, 1], [3, 1]]
     assert pairs == first + (np.array(first) + 5).tolist()
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 12), st.integers(0, 1), st.sampled_from(range(3, 100, 7))),
+        min_size=1,
+        max_size=6,
+        unique_by=lambda row: row[2],
+    )
+)
+@settings(max_examples=25)
+def test_the_selected_pairs_are_those_of_a_plain_loop(rows):
+    kept = []
+    for i in sorted(range(len(rows)), key=lambda i: -rows[i][2]):
+        # Boxes that are 10 wide overlap by more than half if they are at most 3 apart.
+        if not any(rows[k][1] == rows[i][1] and abs(rows[k][0] - rows[i][0]) <= 3 for k in kept):
+            kept.append(i)
+    first = sorted([a, b] for a, b in permutations(kept, 2) if rows[a][2] * rows[b][2] > 900)
+    batch = detections(*((x, label, percent / 100) for x, label, percent in rows))
+    pairs = selector().select(batch)[1].tolist()
+    assert pairs == first + [[a + len(rows), b + len(rows)] for a, b in first]
 
 
 def test_nothing_to_pretrain_on_is_an_error():
@@ -167,6 +194,32 @@ def test_an_ablated_input_is_not_read(option, changed):
         a, b = (batch_of([graph([[0, 0, 9, 9], [5, 5, 20, 20]], [0, 1], [])]) for _ in range(2))
         getattr(b, changed)[0] += 1
         assert torch.equal(*(model.infer(x, for_training=True)[2] for x in (a, b))) != used
+
+
+@pytest.mark.parametrize('name', ['random', 'raw'])
+def test_a_probe_is_one_linear_layer_that_reads_no_box_and_no_label(name):
+    model = build_model(config=f'probe_{name}_vg.py').train()
+    head, batch = model.relation_head, batch_of([graph([[0, 0, 9, 9]] * 4, [0, 1, 2, 0], [])])
+    assert [key for key, w in model.named_parameters() if w.requires_grad] == [
+        'relation_head.classify.weight',
+        'relation_head.classify.bias',
+    ]
+    ends = batch.features['objects'].float()[all_pairs(batch)]
+    rows = head.encoder(ends) if name == 'random' else F.layer_norm(ends, ends.shape[2:]).flatten(1)
+    rows = (rows - rows.mean(0)) / (rows.var(0, correction=0) + 1e-5).sqrt()
+    expected = head.classify(rows / rows.size(1) ** 0.5) + head.prior
+    torch.testing.assert_close(model.infer(batch).logits, expected, atol=1e-4, rtol=0)
+
+
+def test_what_a_probe_cannot_do_is_refused():
+    with pytest.raises(InputError, match='cannot label objects'):
+        build_model('sgcls', options={'model.refine_labels': True}, config='probe_raw_vg.py')
+
+
+@pytest.mark.parametrize(('detector', 'own'), [('owlvit', False), ('conditional_detr', True)])
+def test_the_detector_decides_whether_sepir_labels_objects(detector, own):
+    model = model_config(load_config(HEADS['sepir'], 'sgcls', detector=detector))
+    assert model.get('refine_labels', True) == own
 
 
 def test_the_focal_loss():

@@ -4,5 +4,4 @@ model = dict(
     features=dict(type='FrozenFeatures'),
     relation_head=dict(type='SePiRHead'),
     object_loss=dict(type='SoftmaxFocalLoss', alpha=0.25, gamma=2),
-    refine_labels=True,
 )

@@ -2,5 +2,15 @@
 
 from .model import EncoderPretraining
 from .pretrainers import BYOL, BarlowTwins, MoCo, Pretrainer, SimCLR, SimSiam
+from .probe import LinearProbeHead
 
-__all__ = ['BYOL', 'BarlowTwins', 'EncoderPretraining', 'MoCo', 'Pretrainer', 'SimCLR', 'SimSiam']
+__all__ = [
+    'BYOL',
+    'BarlowTwins',
+    'EncoderPretraining',
+    'LinearProbeHead',
+    'MoCo',
+    'Pretrainer',
+    'SimCLR',
+    'SimSiam',
+]

@@ -87,11 +87,13 @@ class EncoderPretraining(BaseSceneGraphModel):
         pairs, labels = all_pairs(batch), batch.labels
         if self.task == 'sgdet':
             scores, labels = best_foreground(batch.features['logits'])
-            groups = batch.images * len(self.vocabulary.classes) + labels
+            # The others can be in no pair, and would make NMS take most of the step.
+            rows = (scores > self.min_confidence).nonzero()[:, 0]
+            groups = (batch.images * len(self.vocabulary.classes) + labels)[rows].cpu()
             # Keeping each group's boxes apart by an offset takes more digits than float32 has.
             # Not every GPU has float64.
-            exact = (part.cpu().double() for part in (batch.boxes, scores))
-            leaders = batched_nms(*exact, groups.cpu(), self.merge_iou).to(scores.device)
+            exact = (part[rows].cpu().double() for part in (batch.boxes, scores))
+            leaders = rows[batched_nms(*exact, groups, self.merge_iou).to(rows.device)]
             scores = torch.zeros_like(scores).index_copy_(0, leaders, scores[leaders])
             pairs = pairs[scores[pairs].prod(1) > self.min_confidence]
         assert labels is not None and batch.keys is not None
