@@ -204,8 +204,9 @@ def _adopt(cfg: Config, saved: dict[str, Any], path: str) -> None:
             'current',
         )
     cfg.model = model
-    cfg.update(head_defaults={}, model_defaults={}, debiasing={})
-    cfg.update({key: model.get(key) for key in ('detector', 'features', 'word_vectors')})
+    # One at a time, because `update` would merge the presets' options into the saved parts.
+    for key in MODEL_PLACES.keys() - {'model'}:
+        cfg[key] = model.get(key) if MODEL_PLACES[key] == (key,) else {}
 
 
 def _copy_option(source: dict[str, Any], target: dict[str, Any], place: list[str]) -> None:

@@ -6,7 +6,7 @@ import torch
 import transformers
 from PIL import Image
 
-from mmsgg.apis import SceneGraphInferencer, run_training
+from mmsgg.apis import SceneGraphInferencer, run_test, run_training
 from mmsgg.config import load_config
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.models.detectors import AdaptedOwl, BackboneDetector
@@ -169,7 +169,8 @@ def test_later_stages_keep_the_adapted_detector(config, task, small_owl, sample_
     if task == 'sgcls':
         options['stages.pretrain_encoder.pretraining.min_confidence'] = 0
     cfg = tiny_config(sample_root, tmp_path, options, config, task=task, detector='owlvit')
-    run_training(cfg)
+    scores = run_training(cfg)
+    assert run_test(cfg, tmp_path / 'model.safetensors') == scores
     assert_learned(tmp_path, 3)
     adapted, last = (
         Checkpoint.read(tmp_path / name).weights['detector.label_own.table']
