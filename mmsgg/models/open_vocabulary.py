@@ -21,7 +21,8 @@ TASKS = ('predcls', 'sgcls', 'sgdet')
 SAME_BOX = 0.9
 # About the prior of the commonest class. It is fixed, so that no score depends on the other names.
 COMMONEST = 5.0
-ADAPTED_THRESHOLD = 0.05
+# With an adapted detector, this gave the best F1 on 80 validation photos of Stanford VRD.
+ADAPTED_THRESHOLD = 0.07
 
 
 @MODELS.register_module()
