@@ -47,7 +47,7 @@ def _read(path: Path, dataset: SceneGraphDataset, detects: bool) -> GraphSet:
     if path.is_dir() and not detects:
         raise InputError(
             f'The images in {path} have no boxes, so they need a model that finds some: '
-            '--task sgdet --detector detr. Otherwise, name a COCO file.'
+            '--task sgdet --detector owlvit. Otherwise, name a COCO file.'
         )
     kind = ImageFolderDataset if path.is_dir() else CocoDataset
     return kind(str(path), str(dataset.cache_dir)).checked('train')

@@ -14,7 +14,7 @@ from mmsgg.utils.hub import PRETRAINED, model_file
 
 NEEDS = {
     'sgdet': 'cannot detect objects, so it needs boxes (tools/predict.py takes --boxes). A model '
-    'trained with --task sgdet --detector detr finds its own.',
+    'trained with --task sgdet --detector owlvit finds its own.',
     'sgcls': 'cannot label objects, so it needs their labels as well as their boxes.',
     'predcls': 'does not fit the parts that its own config names.',
 }
