@@ -1,7 +1,7 @@
 # The same model, with rare predicates favoured as far as validation allows.
 _base_ = 'lite_vg.py'
 
-model = dict(debiasers=dict(balance=dict(type='RecallBalance')))
+model = dict(debiasers=dict(balance=dict(type='RecallBalance', count_weight=0.3)))
 stages = dict(
     tune=dict(
         type='TuneStage',

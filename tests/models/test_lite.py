@@ -10,10 +10,13 @@ from torch.nn import functional as F
 from mmsgg.engine.stages.tune import choose
 from mmsgg.evaluation.recovery import recovery
 from mmsgg.models import PairSampler, PooledCrossEntropy
-from mmsgg.models.debiasers import RecallBalance
+from mmsgg.models.debiasers import RecallBalance, ScoredPairs
 from mmsgg.models.features.geometry import box_code, pair_code
 from mmsgg.models.pseudo_labellers import TeacherLabeller
+from mmsgg.models.relation_heads import HeadOutput
 from mmsgg.models.task_modules.pairs import all_pairs
+from mmsgg.structures import Statistics
+from mmsgg.utils import InputError
 
 from ..helpers import HEADS, batch_of, build_model, graph, random_graph, statistics
 from .test_baselines import attached, output
@@ -71,6 +74,39 @@ def test_recall_balance_weighs_a_hit_by_what_it_adds_to_both_recalls():
     assert balance.correct(seen, None).exp()[0].tolist() == pytest.approx(expected)
     balance.strength = 0
     torch.testing.assert_close(balance.correct(seen, None), seen.logits)
+
+
+def counted(triplets):
+    """Statistics of three classes and three predicates."""
+    rows = np.array(triplets, np.int64).reshape(-1, 4)
+    counts = np.bincount(rows[:, 2], rows[:, 3], 3).astype(np.int64)
+    return Statistics(rows, rows[:0, :3], counts, 3)
+
+
+@given(st.integers(0, 999), st.floats(0.01, 1), st.floats(0.5, 9))
+def test_recall_balance_corrects_by_the_counts_of_the_pairs_classes(seed, weight, prior):
+    rng = np.random.default_rng(seed)
+    table = rng.integers(9, size=(3, 3, 3)) * (rng.random((3, 3, 1)) < 0.5)
+    known = counted(np.column_stack([np.argwhere(table), table[table > 0]]))
+    balance = attached(RecallBalance('predcls', 0, weight, prior), known)
+    probs, labels = rng.dirichlet(np.ones(4), 9), torch.tensor([2, 0, 1])
+    pairs = torch.cartesian_prod(torch.arange(3), torch.arange(3))
+    seen = ScoredPairs(None, pairs, HeadOutput(torch.tensor(probs).float().log(), labels))
+    for (s, o), own, result in zip(labels[pairs], probs, balance.correct(seen, None), strict=True):
+        related = own[:3].sum()
+        mixed = own[:3] ** (1 - weight) * (table[s, o] + prior * own[:3] / related) ** weight
+        expected = [*(related * mixed / mixed.sum()), own[3]]
+        assert result.softmax(0).tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_recall_balance_stays_finite_for_a_certain_model_and_refuses_bad_options():
+    balance = attached(RecallBalance('predcls', 1, count_weight=1), counted([[0, 0, 1, 2]]))
+    certain = HeadOutput(torch.tensor([[0.0, -500, -500, 0]]), torch.tensor([0, 0]))
+    seen = ScoredPairs(None, torch.tensor([[0, 1]]), certain)
+    assert balance.correct(seen, None).isfinite().all()
+    for options in ({'strength': -1}, {'count_weight': 3}, {'prior_count': 0}):
+        with pytest.raises(InputError, match='RecallBalance needs'):
+            RecallBalance('predcls', **options)
 
 
 def test_tuning_takes_the_strongest_that_keeps_enough_recall():
