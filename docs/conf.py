@@ -8,7 +8,7 @@ project, release = 'mmsgg', __version__
 extensions = ['myst_parser', 'sphinx.ext.autodoc', 'sphinx.ext.napoleon']
 
 root_doc = 'docs/index'
-include_patterns = ['docs/**', 'CONTRIBUTING.md', 'configs/**/README.md', 'projects/**/README.md']
+include_patterns = ['docs/**', 'CONTRIBUTING.md', 'configs/**/README.md', 'projects/**README.md']
 exclude_patterns = ['.*', 'build', 'data', 'mmsgg', 'work_dirs']
 myst_heading_anchors = 3
 

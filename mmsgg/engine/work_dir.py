@@ -147,6 +147,10 @@ def continue_as_begun(cfg: Config) -> None:
         return
     if earlier.get('splits') != 'by_name':  # format 1, in which stages won over the command line
         cfg.splits_by_position, cfg.given_options = True, []
+    for name, began in (earlier['settings'].get('stages') or {}).items():
+        # A self-training stage that began without this option keeps its whole schedule.
+        if 'large_dataset' in (stage := cfg.stages.get(name, {})) and 'type' not in began:
+            del stage['large_dataset'], stage['type']
     cfg.load_from = earlier.get('moved', {}).get(cfg.load_from, cfg.load_from)
 
 

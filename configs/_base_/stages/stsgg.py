@@ -2,7 +2,7 @@
 stages = dict(
     pretrain=dict(),
     self_train=dict(
-        type='mmsgg.engine.stages.self_train.SelfTrainStage',
+        type='SelfTrainStage',
         model=dict(
             pseudo_labeller=dict(
                 type='PseudoLabeller',

@@ -6,6 +6,7 @@ from .compiling import compile_stage
 from .pretrain import EncoderStage
 from .publish import PublishStage
 from .relabel import RelabelStage
+from .self_train import SelfTrainStage
 from .train import DetectorStage, TrainStage
 from .tune import TuneStage
 
@@ -14,6 +15,7 @@ __all__ = [
     'EncoderStage',
     'PublishStage',
     'RelabelStage',
+    'SelfTrainStage',
     'Stage',
     'TrainStage',
     'TuneStage',
