@@ -13,6 +13,7 @@ head_defaults = dict(
     encoder_dim=256,
     relational_gain=0.2,
     pair_geometry=True,
+    visual_noise=0,
 )
 # A compact head learns most of the frequency prior by itself.
 model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3))

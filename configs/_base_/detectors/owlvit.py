@@ -10,6 +10,7 @@ head_defaults = dict(
     encoder_dim=256,
     relational_gain=0.2,
     pair_geometry=True,
+    visual_noise=0,
 )
 model_defaults = dict(frequency_bias=dict(in_training=False, weight=0.3), refine_labels=False)
 detector_stages = dict(
