@@ -10,7 +10,7 @@ from mmengine import Config
 from mmengine.utils import import_modules_from_strings
 
 from mmsgg.utils import InputError
-from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME
+from mmsgg.utils.hub import PRETRAINED, PRETRAINED_NAME, is_pretrained
 from mmsgg.utils.options import nearest
 
 from .files import CONFIGS, PRESETS, ConfigFile, find_config, read_chain
@@ -91,16 +91,15 @@ def complete(cfg: Config) -> Config:
     if tree.get('load_from') == PRETRAINED_NAME:
         tree['load_from'] = str(PRETRAINED)
     # The shipped model holds no trained detector, so it takes the place of no stage.
-    supplied = {key for key, value in tree.items() if value and value != str(PRETRAINED)}
+    supplied = {key for key, value in tree.items() if value and not is_pretrained(value)}
     stages: Tree = {}
     early = [name for key in EARLY_STAGES for name in tree.get(key, {})]
     # The last stage is what the config is for; given weights are then its start.
     last = [*early, *(name for name in tree['stages'] if name not in early)][-1:]
     for key, replacements in EARLY_STAGES.items():
         for name, stage in tree.pop(key, {}).items():
-            if name in last or not (
-                reason := next(filter(supplied.__contains__, replacements), None)
-            ):
+            reason = next((option for option in replacements if option in supplied), None)
+            if name in last or not reason:
                 stages[name] = stage
             elif any(o.startswith(f'stages.{name}.') for o in tree.get('given_options', ())):
                 raise InputError(f'Nothing reads stages.{name}, because {reason} skips that stage.')

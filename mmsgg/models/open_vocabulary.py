@@ -61,30 +61,29 @@ class OpenVocabModel(SceneGraphModel):
     def _adapted(self) -> bool:
         return self.task != 'predcls' and self.detector.knows_dataset
 
+    def _task_calibration(self) -> list[float]:
+        """Return the slope, the offset and the threshold that hold for its task and detector."""
+        if self._adapted:
+            return [0, 0, ADAPTED_THRESHOLD]
+        return self.calibration[TASKS.index(self.task)].tolist()
+
     @property
     def threshold(self) -> float:
         """The calibrated score from which a triplet is shown by default."""
-        return (
-            ADAPTED_THRESHOLD
-            if self._adapted
-            else self.calibration[TASKS.index(self.task), 2].item()
-        )
+        return self._task_calibration()[2]
 
     def calibrated(self, scores: np.ndarray) -> np.ndarray:
         """From (k,) triplet scores to the probability that an annotator would list each."""
-        slope, offset, _ = self.calibration[TASKS.index(self.task)].tolist()
-        if self._adapted or not slope:
-            return scores
-        return 1 / (1 + np.exp(-slope * np.log(scores.astype(float)) - offset))
+        slope, offset, _ = self._task_calibration()
+        return 1 / (1 + np.exp(-slope * np.log(scores.astype(float)) - offset)) if slope else scores
 
     def infer(self, batch: Batch, for_training: bool = False, keep: bool = False) -> Inference:
         """Score every pair, with the classes' prior applied to the detector's scores."""
-        if self.task == 'predcls':
+        if self.task == 'predcls' or (self.task == 'sgcls' and self._adapted):
             return super().infer(batch, for_training, keep)
         batch, prior = self.extract_feat(batch), self.relation_head.class_prior()
         prior = self.prior_weight * (prior - COMMONEST).clamp(max=0)
         if self.task == 'sgcls':
-            prior = prior * (not self._adapted)
             logits = batch.features['logits'] + torch.cat([prior, prior.new_zeros(1)])
             return super().infer(
                 replace(batch, features=batch.features | {'logits': logits}), for_training, keep

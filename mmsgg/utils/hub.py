@@ -20,6 +20,11 @@ REVISIONS = {
 }
 
 
+def is_pretrained(load_from: object) -> bool:
+    """Tell whether a config's ``load_from`` is the shipped model, which has no trained detector."""
+    return load_from == str(PRETRAINED)
+
+
 def model_file(source: str, name: str) -> str:
     """Return the local path of file ``name`` in ``source``.
 

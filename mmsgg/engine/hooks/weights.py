@@ -13,7 +13,7 @@ from mmsgg.models.detectors import Detector
 from mmsgg.models.layers.name_vectors import with_own_names
 from mmsgg.registry import HOOKS
 from mmsgg.utils import InputError
-from mmsgg.utils.hub import PRETRAINED
+from mmsgg.utils.hub import is_pretrained
 
 from ..carry_over import carry_over
 from ..runners import model_of, saved_config
@@ -54,7 +54,7 @@ class WeightsHook(Hook):
         path = runner.cfg.get('encoder_from') or runner.cfg.get('detector_from')
         if runner._load_from is not None:
             model.needs_weights = False
-            if path and _is_pretrained(runner._load_from):
+            if path and is_pretrained(runner._load_from):
                 Checkpoint.read(path).load_detector(model, path)
         elif path and model.needs_weights:
             saved = Checkpoint.read(path)
@@ -84,7 +84,7 @@ class WeightsHook(Hook):
             saved = _carried(runner, saved, path)
         # Thresholds belong to a run, and a debiaser's state to its settings: both start afresh.
         skip: tuple[str, ...] = () if runner._resume else ('pseudo_labeller.',)
-        if _is_pretrained(path) and runner.cfg.get('detector_from'):
+        if is_pretrained(path) and runner.cfg.get('detector_from'):
             skip += ('detector.',)
         elif _is_unfrozen_now(saved, config):
             skip += ('detector.net.',)
@@ -97,11 +97,6 @@ class WeightsHook(Hook):
             _check_inputs(saved, config, path)
         elif runner._resume:  # the vocabulary has been compared above
             checkpoint['meta']['dataset_meta'] = runner.train_dataloader.dataset.metainfo
-
-
-def _is_pretrained(path: str) -> bool:
-    """Tell whether a file is the shipped model, which holds no trained detector."""
-    return path == str(PRETRAINED)
 
 
 def _is_unfrozen_now(saved: Checkpoint, config: dict[str, Any]) -> bool:

@@ -10,7 +10,7 @@ from mmsgg.datasets import SceneGraphDataset
 from mmsgg.io.checkpoint import Checkpoint
 from mmsgg.registry import TASK_UTILS
 from mmsgg.utils import atomic_write
-from mmsgg.utils.hub import PRETRAINED
+from mmsgg.utils.hub import is_pretrained
 
 from ..hooks.checkpoints import BEST, LATEST
 from ..runners import build_runner
@@ -82,7 +82,7 @@ class DetectorStage(TrainStage):
         cfg.model = dict(
             type='DetectionModel', task='sgdet', detector=cfg.model.get('detector', {})
         )
-        if cfg.get('load_from') == str(PRETRAINED):  # a relation network, for a later stage
+        if is_pretrained(cfg.get('load_from')):  # a relation network, for a later stage
             cfg.load_from = None
         cfg.val_evaluator = cfg.test_evaluator = dict(type='DetectionMetric')
         cfg.default_hooks.checkpoint.watch = 'mAP'

@@ -39,7 +39,7 @@ class Candidates(NamedTuple):
         """Choose at most ``limit`` from (k, 4) boxes and their (k, C) scores."""
         values, labels = scores.topk(min(classes_per_box, scores.size(1)))
         rows = torch.arange(len(boxes), device=boxes.device).repeat_interleave(labels.size(1))
-        # NMS takes quadratic time, and never leaves fewer than a tenth in practice.
+        # NMS takes quadratic time, so it sees only ten times as many as may stay.
         values, best = values.flatten().topk(min(10 * limit, len(rows)))
         rows, labels = rows[best], labels.flatten()[best]
         kept = batched_nms(boxes[rows], values, labels, nms_iou)[:limit]
